@@ -1,0 +1,6 @@
+"""Online portfolio selection for backtrader, net of commission."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so that importing the package costs nothing.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

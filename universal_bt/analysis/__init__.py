@@ -1,0 +1,5 @@
+"""Model selection, expert advice, search trees and online dynamic programming."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""The universal-bt command: argument parsing and printing."""

@@ -1,0 +1,26 @@
+"""The one way that kernels are compiled: on first use, cached on disk, and without the GIL."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function with exact floating-point semantics."""
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: _Function) -> _Function:
+    """Compile a function whose sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process instead.
+        dispatcher.enable_caching()
+    return cast(_Function, dispatcher)

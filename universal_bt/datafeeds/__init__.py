@@ -1,0 +1,5 @@
+"""Prices from files, Yahoo and samples, and the backtrader feed."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

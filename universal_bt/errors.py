@@ -1,0 +1,80 @@
+"""The errors that bad input raises, and the checks on parameters that raise them."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+
+
+class UniversalBTError(Exception):
+    """Base of every error that the user can fix. Its message is complete without a traceback."""
+
+
+class DataError(UniversalBTError, ValueError):
+    """Prices, or a file of them, cannot be used."""
+
+
+class ParameterError(UniversalBTError, ValueError):
+    """An argument is out of range or of the wrong kind."""
+
+
+class LimitError(UniversalBTError, ValueError):
+    """The input is past a stated size limit."""
+
+
+class PolicyError(UniversalBTError):
+    """A policy broke the protocol: bad weights, or targets that depend on later bars."""
+
+
+class SaveError(UniversalBTError):
+    """A file could not be written. Any earlier file at that path is unchanged."""
+
+
+class SetupError(UniversalBTError):
+    """A Cerebro, or the installation, cannot do what was asked."""
+
+
+def require_number(
+    name: str,
+    value: object,
+    *,
+    at_least: float | None = None,
+    above: float | None = None,
+    at_most: float | None = None,
+    below: float | None = None,
+    whole: bool = False,
+) -> None:
+    """Raise a ParameterError unless `value` is a finite number in the range."""
+    if (
+        isinstance(value, numbers.Integral if whole else numbers.Real)
+        and not isinstance(value, bool)
+        and -math.inf < (number := _comparable(value)) < math.inf
+        and (at_least is None or number >= at_least)
+        and (above is None or number > above)
+        and (at_most is None or number <= at_most)
+        and (below is None or number < below)
+    ):
+        return
+    bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
+    wanted = " and ".join(f"{words} {bound:,.10g}" for words, bound in bounds.items() if bound is not None)
+    kind = "a whole number" if whole else "a number"
+    raise ParameterError(f"{name} must be {kind}{', ' if wanted else ''}{wanted}; got {value!r}.")
+
+
+def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    """Raise a ParameterError, with the nearest spelling, unless `value` is one of `choices`."""
+    known = list(choices)
+    if value in known:
+        return
+    spellings = {str(choice).lower(): str(choice) for choice in known}
+    nearest = difflib.get_close_matches(str(value).lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(map(str, known[:40])) + (", ..." if len(known) > 40 else "")
+    raise ParameterError(f"Unknown {name} {value!r}.{hint} Choose from: {listed or 'nothing'}.")
+
+
+def _comparable(value: numbers.Real) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf

@@ -1,0 +1,284 @@
+"""The Market: closes for some assets on some bars, and the price relatives that follow from them."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Stamps, frozen
+from ..errors import DataError, ParameterError, require_choice, require_number
+from ..rules import Rules
+from .validation import as_frame, bar_name, clean_index, clean_table, refuse_where
+
+CASH = "CASH"
+FIELDS = {"open": "first", "high": "max", "low": "min", "volume": "sum", "unadjusted": "last"}
+"""What a market may hold beside its closes, and how each is combined into longer bars."""
+
+_YEAR = pd.Timedelta(days=365.25)
+
+
+class Market:
+    """Validated, read-only closing prices.
+
+    Parameters
+    ----------
+    prices
+        A DataFrame of adjusted closes: a column per asset, and a row per bar with dates or row numbers as its index.
+        A blank is a missing price.
+    name
+        What reports call the market.
+    fields
+        Tables shaped like `prices`, by the names in `FIELDS`.
+    notes
+        Sentences that travel with every result on this market.
+    """
+
+    def __init__(
+        self,
+        prices: Any,
+        *,
+        name: str = "",
+        fields: Mapping[str, pd.DataFrame] | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        table = clean_table(as_frame(prices))
+        closes = table.to_numpy()
+        refuse_where(
+            (closes <= 0) | np.isinf(closes),
+            table,
+            "price",
+            "Prices must be positive and finite; leave a missing one blank.",
+        )
+        quoted = ~np.isnan(closes)
+        carried = closes if quoted.all() else table.ffill().to_numpy()
+        moves = np.ones(closes.shape)
+        with np.errstate(over="ignore"):
+            np.divide(carried[1:], carried[:-1], out=moves[1:], where=~np.isnan(carried[:-1]))
+        refuse_where(np.isinf(moves), table, "price", "The move from the price before is too large to compute.")
+        aligned = {key: _aligned(key, frame, table) for key, frame in (fields or {}).items()}
+        self._fill(table, moves, quoted, name, aligned, notes, cash_asset=None)
+
+    @classmethod
+    def from_relatives(cls, relatives: Any, *, name: str = "", notes: Sequence[str] = ()) -> Self:
+        """A market from price relatives (close over previous close), a row per bar. Prices start at 1, a bar earlier.
+
+        Zeros are allowed. A blank is a missing price, and the next relative is then against the last price.
+        """
+        table = clean_table(as_frame(relatives))
+        values = table.to_numpy()
+        refuse_where(
+            (values < 0) | np.isinf(values),
+            table,
+            "price relative",
+            "A relative is a close over the previous close: finite, and not negative. Add 1 to returns.",
+        )
+        known = ~np.isnan(values)
+        moves = np.vstack([np.ones(table.shape[1]), np.where(known, values, 1.0)])
+        quoted = np.vstack([np.zeros(table.shape[1], dtype=np.bool_), known])
+        if len(table):
+            quoted[known.argmax(axis=0), np.arange(table.shape[1])] = True  # A first relative implies a price before.
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            closes = np.where(quoted, np.cumprod(moves, axis=0), np.nan)
+        prices = pd.DataFrame(closes, _with_opening_bar(table.index), table.columns, copy=False)
+        return cls.__new__(cls)._fill(prices, moves, quoted, name, {}, notes, cash_asset=None)
+
+    def _fill(
+        self,
+        prices: pd.DataFrame,
+        moves: Floats,
+        quoted: Bools,
+        name: str,
+        fields: Mapping[str, pd.DataFrame],
+        notes: Sequence[str],
+        cash_asset: int | None,
+    ) -> Self:
+        if len(prices) < 2:
+            where = f", {bar_name(prices.index[0])}" if len(prices) else ""
+            raise DataError(f"A market needs at least 2 rows of prices; this one has {len(prices)}{where}.")
+        self._prices, self._moves, self._quoted = prices, frozen(moves), frozen(quoted)
+        self._name, self._fields, self._notes, self._cash_asset = name, dict(fields), tuple(notes), cash_asset
+        return self
+
+    def _derive(self, prices: pd.DataFrame, moves: Floats, quoted: Bools, **changes: Any) -> Self:
+        had_cash = self._cash_asset is not None and CASH in prices.columns
+        kept: dict[str, Any] = {
+            "name": self._name,
+            "fields": {key: frame.reindex_like(prices) for key, frame in self._fields.items()},
+            "notes": self._notes,
+            "cash_asset": prices.columns.get_loc(CASH) if had_cash else None,
+        }
+        return type(self).__new__(type(self))._fill(prices, moves, quoted, **(kept | changes))
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        """A copy of the closes: n + 1 rows, blank where there is no price."""
+        return self._prices.copy()
+
+    @property
+    def relatives(self) -> Floats:
+        """(n, assets) Each close over the asset's last price; 1 where either is missing."""
+        return frozen(self._moves[1:])
+
+    @property
+    def moves(self) -> Floats:
+        """(n + 1, assets) `relatives` below a row of ones, so that rows match those of `prices`."""
+        return frozen(self._moves)
+
+    @property
+    def quoted(self) -> Bools:
+        """(n + 1, assets) Where there is a price."""
+        return frozen(self._quoted)
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return tuple(self._prices.columns.tolist())
+
+    @property
+    def index(self) -> pd.Index:
+        """The n + 1 dates, or row numbers."""
+        return self._prices.index.copy()
+
+    @property
+    def dated(self) -> bool:
+        return isinstance(self._prices.index, pd.DatetimeIndex)
+
+    @cached_property
+    def _stamps(self) -> Stamps:
+        if self.dated:
+            return np.asarray(self._prices.index.tz_localize(None), dtype="datetime64[us]")
+        return np.arange(len(self._prices))
+
+    @property
+    def stamps(self) -> Stamps:
+        """The n + 1 local times as an array, or the row numbers from 0."""
+        return frozen(self._stamps)
+
+    @property
+    def n_bars(self) -> int:
+        """n, the number of relatives."""
+        return len(self._prices) - 1
+
+    @property
+    def n_assets(self) -> int:
+        return int(self._prices.shape[1])
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._notes
+
+    @property
+    def cash_asset(self) -> int | None:
+        """The column that `with_cash` added."""
+        return self._cash_asset
+
+    def field(self, name: str) -> pd.DataFrame | None:
+        """A copy of the open, high, low, volume or unadjusted close, if the source had it."""
+        require_choice("field", name, FIELDS)
+        return self._fields[name].copy() if name in self._fields else None
+
+    def select(self, assets: Sequence[str]) -> Self:
+        """These assets, in this order, on the bars where any of them has a price."""
+        names = [assets] if isinstance(assets, str) else list(assets)
+        known = set(self.assets)
+        for name in names:
+            if name not in known:
+                require_choice("asset", name, self.assets)
+        if not names or len(set(names)) < len(names):
+            raise ParameterError(f"Choose at least one asset, each of them once; got {names}.")
+        columns = self._prices.columns.get_indexer(names)
+        rows = self._quoted[:, columns].any(axis=1)
+        cells = np.ix_(rows, columns)
+        return self._derive(self._prices.iloc[rows, columns], self._moves[cells], self._quoted[cells])
+
+    def rows(self, start: int | None = None, stop: int | None = None) -> Self:
+        """The price rows from `start` up to, but without, `stop`."""
+        moves, quoted = self._moves[start:stop].copy(), self._quoted[start:stop]
+        if len(moves):
+            moves[quoted.argmax(axis=0), np.arange(self.n_assets)] = 1.0  # No earlier price is known any more.
+        return self._derive(self._prices.iloc[start:stop], moves, quoted)
+
+    def between(self, start: Any = None, end: Any = None) -> Self:
+        """The bars from `start` to `end`, both included. `"2020"` and `"2020-03"` mean the whole year or month."""
+        index = self._prices.index
+        try:
+            bounds = (str(bound) if self.dated and bound is not None else bound for bound in (start, end))
+            span = index.slice_indexer(*bounds)
+        except (TypeError, ValueError, KeyError, OverflowError) as error:
+            kind = "dates such as 2020-01-31" if self.dated else "row numbers, as this market has no dates"
+            raise ParameterError(f"start and end must be {kind}; got {start!r} and {end!r}.") from error
+        if len(index[span]) < 2:
+            raise DataError(
+                f"Fewer than 2 bars lie between {start or 'the start'} and {end or 'the end'}. "
+                f"The prices run from {bar_name(index[0])} to {bar_name(index[-1])}."
+            )
+        return self.rows(span.start, span.stop)
+
+    def resample(self, period: str | int) -> Self:
+        """Longer bars: `"daily"`, `"weekly"`, `"monthly"`, `"quarterly"`, `"yearly"` or a number of bars.
+
+        The first row is kept, and so is the last of each period, with each asset's last price in that period.
+        """
+        periods = Rules(rebalance=period).periods(self.stamps[1:])
+        starts = np.concatenate([[0, 1], np.flatnonzero(np.diff(periods)) + 2])
+        ends = np.append(starts[1:], len(self._prices)) - 1
+        groups = np.repeat(np.arange(len(starts)), ends - starts + 1)
+
+        def combine(frame: pd.DataFrame, how: str) -> pd.DataFrame:
+            return frame.groupby(groups).agg(how).set_axis(self._prices.index[ends])
+
+        quoted = np.logical_or.reduceat(self._quoted, starts)
+        moves = np.multiply.reduceat(self._moves, starts)
+        moves[quoted.argmax(axis=0), np.arange(self.n_assets)] = 1.0
+        fields = {key: combine(frame, FIELDS[key]) for key, frame in self._fields.items()}
+        return self._derive(combine(self._prices, "last"), moves, quoted, fields=fields)
+
+    def with_cash(self, rate: float = 0.0) -> Self:
+        """Add `CASH` as an asset that trades free and compounds at `rate` a year (a bar, where there are no dates)."""
+        require_number("rate", rate, above=-1)
+        if CASH in self.assets:
+            raise DataError(f"The market already has an asset named {CASH}.")
+        index = self._prices.index
+        elapsed = np.asarray((index - index[0]) / _YEAR if self.dated else np.arange(len(index)), dtype=np.float64)
+        growth = (1 + rate) ** np.diff(elapsed, prepend=0.0)
+        return self._derive(
+            self._prices.assign(**{CASH: np.cumprod(growth)}),
+            np.column_stack([self._moves, growth]),
+            np.column_stack([self._quoted, np.ones(len(index), dtype=np.bool_)]),
+            cash_asset=self.n_assets,
+        )
+
+    def __repr__(self) -> str:
+        index = self._prices.index
+        span = f", {bar_name(index[0])} to {bar_name(index[-1])}" if self.dated else ""
+        return f"<Market{' ' if self.name else ''}{self.name}: {self.n_assets} assets, {self.n_bars:,} bars{span}>"
+
+
+def require_market(market: object) -> None:
+    """Raise a ParameterError unless this is a Market."""
+    if not isinstance(market, Market):
+        raise ParameterError(f"Expected a Market; got {type(market).__name__}. Wrap a table of closes in Market(...).")
+
+
+def _aligned(key: str, frame: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
+    require_choice("field", key, FIELDS)
+    named = frame.set_axis([str(name) for name in frame.columns], axis=1).set_axis(clean_index(frame.index), axis=0)
+    return named[~named.index.duplicated()].reindex_like(prices).astype(np.float64)
+
+
+def _with_opening_bar(index: pd.Index) -> pd.Index:
+    """The index of relatives, with a bar put before it for the prices that they start from."""
+    if not isinstance(index, pd.DatetimeIndex) or index.empty:
+        return pd.RangeIndex(len(index) + 1)
+    spacing = (index[1:] - index[:-1]).median() if len(index) > 1 else pd.Timedelta(days=1)
+    if spacing == pd.Timedelta(days=1) and (index.dayofweek < 5).all():
+        spacing = pd.offsets.BDay()
+    elif spacing >= pd.Timedelta(days=28):
+        months = round(spacing / _YEAR * 12)
+        spacing = pd.offsets.MonthEnd(months) if index.is_month_end.all() else pd.DateOffset(months=months)
+    return index.insert(0, index[0] - spacing)

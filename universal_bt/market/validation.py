@@ -1,0 +1,103 @@
+"""Turns a table that a user passes into clean numbers on a sorted index, or names what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools
+from ..errors import DataError, LimitError
+
+MAX_BARS = 5_000_000
+MAX_ASSETS = 10_000
+MAX_PRICES = 50_000_000
+
+
+def require_size(n_bars: int, n_assets: int) -> None:
+    """Refuse a market past the stated limits."""
+    if n_bars > MAX_BARS or n_assets > MAX_ASSETS or n_bars * n_assets > MAX_PRICES:
+        raise LimitError(
+            f"{n_bars:,} bars of {n_assets:,} assets is past the limit of {MAX_BARS:,} bars, {MAX_ASSETS:,} assets "
+            f"and {MAX_PRICES:,} prices in all. Choose fewer assets, a shorter span or longer bars."
+        )
+
+
+def bar_name(label: Any) -> str:
+    """A date without a needless midnight, or `row 7` where there are no dates."""
+    if isinstance(label, pd.Timestamp):
+        return str(label.date() if label == label.normalize() else label)
+    return f"row {label}"
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """A DataFrame, Series, array or mapping of columns as a DataFrame of a size that is allowed."""
+    try:
+        frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"Expected a table with a row per bar and a column per asset; got {type(table).__name__}. "
+            "For a file, use read_prices."
+        ) from error
+    require_size(*frame.shape)
+    if frame.shape[1] == 0:
+        raise DataError("The table has no assets.")
+    return frame
+
+
+def clean_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy of floats, oldest bar first, with unique text names and unique bars. Rows with no number are dropped."""
+    names = pd.Index([str(name) for name in frame.columns])
+    if names.has_duplicates:
+        raise DataError(f"The asset {names[names.duplicated()][0]!r} appears more than once.")
+    frame = frame.set_axis(names, axis=1).set_axis(clean_index(frame.index), axis=0)
+    values = np.array(_numeric(frame).to_numpy(dtype=np.float64, na_value=np.nan), order="C")
+    table = pd.DataFrame(values, frame.index, names, copy=False)
+    blank = np.isnan(values)
+    if blank.any():
+        empty = blank.all(axis=0)
+        if empty.any():
+            raise DataError(f"{names[empty][0]!r} has no price on any bar. Leave it out, or check its name.")
+        table = table[~blank.all(axis=1)]
+    if table.index.hasnans:
+        raise DataError("A row of prices has no date.")
+    if table.index.has_duplicates:
+        raise DataError(f"{bar_name(table.index[table.index.duplicated()][0])} appears more than once.")
+    return table if table.index.is_monotonic_increasing else table.sort_index()
+
+
+def clean_index(index: pd.Index) -> pd.Index:
+    """Dates as a DatetimeIndex, or row numbers as they are. Daily bars keep their local date and lose their zone."""
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp(how="end").normalize()
+    if pd.api.types.is_numeric_dtype(index) or len(index) == 0:
+        return index
+    if not isinstance(index, pd.DatetimeIndex):
+        try:
+            index = pd.DatetimeIndex(pd.to_datetime(index, format="ISO8601"))
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"The index must hold dates or row numbers, and starts with {index[0]!r}. "
+                "Convert it with pandas.to_datetime, or give the file to read_prices."
+            ) from error
+    if index.tz is not None and (local := index.tz_localize(None)).is_normalized:
+        return local
+    return index
+
+
+def refuse_where(bad: Bools, table: pd.DataFrame, noun: str, rule: str) -> None:
+    """Raise a DataError that names the first cell for which `bad` is true."""
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        asset, value = table.columns[column], table.iat[row, column]
+        raise DataError(f"{asset!r} has a {noun} of {value} on {bar_name(table.index[row])}. {rule}")
+
+
+def _numeric(frame: pd.DataFrame) -> pd.DataFrame:
+    if all(dtype.kind in "fiu" for dtype in frame.dtypes):
+        return frame
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind in "mMbc":
+            raise DataError(f"The column {name!r} holds {dtype} values, not prices. Dates belong in the index.")
+    numbers = frame.apply(pd.to_numeric, errors="coerce")
+    refuse_where((numbers.isna() & frame.notna()).to_numpy(), frame, "value", "That is not a number.")
+    return numbers

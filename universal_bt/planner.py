@@ -1,0 +1,128 @@
+"""From bars to a plan: a policy's learner, behind the rule for missing prices, the schedule and the delay."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .arrays import Bools, Floats, Stamps, frozen
+from .compiled import vector_kernel
+from .costs import Costs
+from .errors import PolicyError
+from .gaps import SILENT, GapTracker, Statuses, share_out
+from .ledger import Plan
+from .market import Market
+from .policies.protocol import TOLERANCE, PolicyLike, announce, diagnostics_of, label_of, require_policy
+from .rules import Rules
+
+
+class Scheduler:
+    """Decides on which bars to trade, and toward which target. Trading starts after `warmup` bars."""
+
+    def __init__(self, rules: Rules, *, warmup: int = 0, passive: bool = False) -> None:
+        self._rules = rules
+        self._passive = passive
+        self._row = -warmup
+        self._period: int | None = None
+        self._waiting: tuple[Floats, Bools] | None = None
+
+    def advance(self, targets: Floats, status: Statuses, stamps: Stamps) -> Plan:
+        """The plan for the next block of bars."""
+        periods = self._rules.periods(stamps, self._row)
+        due = np.empty(len(periods), dtype=np.bool_)
+        due[0] = periods[0] != self._period
+        due[1:] = periods[1:] != periods[:-1]
+        if self._row <= 0:
+            due[: -self._row] = False
+            due[-self._row : 1 - self._row] = True
+        self._period = int(periods[-1])
+        self._row += len(periods)
+        if not self._rules.delay:
+            return Plan(targets, targets, due, status)
+        goals, due = self._delayed(targets, due)
+        # A passive target names shares, not weights: filling it late must not undo the drift since.
+        return Plan(targets, targets if self._passive else goals, due, status)
+
+    def _delayed(self, targets: Floats, due: Bools) -> tuple[Floats, Bools]:
+        waiting_targets, waiting_due = self._waiting or (targets[:0], due[:0])
+        idle = min(self._rules.delay - len(waiting_due), len(due))
+        queued_targets = np.concatenate([np.zeros((idle, targets.shape[1])), waiting_targets, targets])
+        queued_due = np.concatenate([np.zeros(idle, dtype=np.bool_), waiting_due, due])
+        self._waiting = queued_targets[len(due) :], queued_due[len(due) :]
+        return queued_targets[: len(due)], queued_due[: len(due)]
+
+
+class Planner:
+    """Runs a policy on blocks of bars. The array engine passes one block, and backtrader a row at a time."""
+
+    def __init__(self, policy: PolicyLike, assets: Sequence[str], costs: Costs, rules: Rules, warmup: int = 0) -> None:
+        require_policy(policy)
+        self._policy = policy
+        self._assets = tuple(assets)
+        self._learner = policy.start(len(assets), costs)
+        self._gaps = GapTracker(len(assets), rules.max_gap)
+        self._scheduler = Scheduler(rules, warmup=warmup, passive=getattr(policy, "passive", False))
+        self._started = False
+
+    def advance(self, relatives: Floats, quoted: Bools, stamps: Stamps) -> Plan:
+        """The plan for the next closes, a row each.
+
+        `relatives` are against each asset's last price, and 1 where it has no price or no last one, as on the very
+        first row. `quoted` says which assets have a price.
+        """
+        seen, status = self._gaps.advance(frozen(relatives), frozen(quoted))
+        targets = np.empty(seen.shape)
+        first = 0
+        if not self._started:
+            self._started, first = True, 1
+            announce(self._learner, self._assets, stamps[:1])
+            self._store(self._learner.weights, targets[0])
+        if len(seen) > first:
+            announce(self._learner, self._assets, stamps[first:])
+            self._store(self._learner.advance(frozen(seen[first:])), targets[first:])
+        bad_row = _admit(targets, frozen(status))
+        if bad_row >= 0:
+            raise PolicyError(
+                f"{label_of(self._policy)} gave weights that are not all non-negative with a sum of at most 1, "
+                f"at bar {stamps[bad_row]}: {np.array2string(targets[bad_row], threshold=10)}."
+            )
+        return self._scheduler.advance(targets, status, stamps)
+
+    def diagnostics(self) -> dict[str, Any]:
+        """What the learner reports about itself."""
+        return diagnostics_of(self._learner)
+
+    def _store(self, weights: Floats, rows: Floats) -> None:
+        if np.shape(weights) != rows.shape:
+            raise PolicyError(f"{label_of(self._policy)} gave weights of shape {np.shape(weights)}, not {rows.shape}.")
+        rows[:] = weights
+
+
+def market_costs(costs: Costs, market: Market) -> Costs:
+    """The cost model, told which of the market's assets is cash."""
+    return replace(costs, cash_asset=market.cash_asset)
+
+
+def plan_market(policy: PolicyLike, market: Market, costs: Costs, rules: Rules) -> tuple[Plan, dict[str, Any]]:
+    """The plan for a whole market, and the learner's diagnostics."""
+    rules.periods(market.stamps[:1])  # Refuse a calendar schedule without dates before the work, not after.
+    planner = Planner(policy, market.assets, costs, rules)
+    return planner.advance(market.moves, market.quoted, market.stamps), planner.diagnostics()
+
+
+@vector_kernel
+def _admit(targets: Floats, status: Statuses) -> int:
+    """Clear rounding error and absent assets from the targets. Returns the first invalid row, or -1."""
+    for t in range(len(targets)):
+        total, negative = 0.0, 0.0
+        for i in range(targets.shape[1]):
+            total += targets[t, i]
+            negative += targets[t, i] if targets[t, i] < 0.0 else 0.0
+        if not (total <= 1.0 + TOLERANCE and negative >= -TOLERANCE):
+            return t
+        if negative < 0.0:
+            for i in range(targets.shape[1]):
+                targets[t, i] = max(targets[t, i], 0.0)
+        share_out(targets[t], status[t], SILENT, targets[t])
+    return -1
