@@ -207,7 +207,7 @@ class Market:
         """The bars from `start` to `end`, both included. `"2020"` and `"2020-03"` mean the whole year or month."""
         index = self._prices.index
         try:
-            bounds = (str(bound) if self.dated and bound is not None else bound for bound in (start, end))
+            bounds = (bound if bound is None else str(bound) if self.dated else int(bound) for bound in (start, end))
             span = index.slice_indexer(*bounds)
         except (TypeError, ValueError, KeyError, OverflowError) as error:
             kind = "dates such as 2020-01-31" if self.dated else "row numbers, as this market has no dates"

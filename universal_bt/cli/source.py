@@ -1,0 +1,151 @@
+"""The options that say where a command's prices come from, and the Market that they give."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import ParameterError
+
+if TYPE_CHECKING:
+    from ..market import Market
+
+_PATH = re.compile(r"[*?/\\]|\.(csv|tsv|txt|xlsx?|xlsm|parquet|pq|gz|bz2|xz|zip)$", re.IGNORECASE)
+
+
+def _option(panel: str, flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+_prices = functools.partial(_option, "Prices")
+_files = functools.partial(_option, "Reading files")
+_yahoo = functools.partial(_option, "Yahoo")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where prices come from. Each field is an option of every command under `with_source`."""
+
+    tickers: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TICKERS]...",
+            help="Yahoo tickers. With --file or --sample, the assets to keep.",
+            show_default=False,
+        ),
+    ] = None
+    files: Annotated[list[str] | None, _prices("--file", "Price files, folders or globs.", "PATH...")] = None
+    sample: Annotated[
+        str | None, _prices("--sample", "tech or sp500; or the fictitious seesaw, rebound or horse-race.", "NAME")
+    ] = None
+    assets: Annotated[list[str] | None, _prices("--assets", "Keep these assets, in this order.", "A,B,...")] = None
+    start: Annotated[str | None, _prices("--start", "The first day, month or year.", "DATE")] = None
+    end: Annotated[str | None, _prices("--end", "The last day, month or year, included.", "DATE")] = None
+    resample: Annotated[
+        str | None,
+        _prices("--resample", "Longer bars: daily, weekly, monthly, quarterly, yearly or a number.", "PERIOD"),
+    ] = None
+    with_cash: Annotated[
+        str | None, _prices("--with-cash", "Add CASH as an asset that earns this a year: 0, 0.02 or 2%.", "RATE")
+    ] = None
+    unit_errors: Annotated[
+        str, _prices("--unit-errors", "On a move of about 100 times: stop (the default), repair or keep.", "ACTION")
+    ] = "stop"
+    values: Annotated[
+        str, _files("--values", "prices (the default), returns, percent (returns in %) or relatives.", "KIND")
+    ] = "prices"
+    price_column: Annotated[str | None, _files("--price-column", "The column of prices.", "NAME")] = None
+    date_column: Annotated[str | None, _files("--date-column", "The column of dates.", "NAME")] = None
+    ticker_column: Annotated[str | None, _files("--ticker-column", "The column of asset names.", "NAME")] = None
+    dayfirst: Annotated[bool | None, _files("--day-first/--month-first", "How to read 01/02/2024.")] = None
+    decimal: Annotated[str | None, _files("--decimal", "The decimal mark: '.' or ','.", "MARK")] = None
+    sheet: Annotated[str | None, _files("--sheet", "The sheet of a workbook.", "NAME")] = None
+    encoding: Annotated[str | None, _files("--encoding", "The text encoding, if not UTF-8.", "NAME")] = None
+    interval: Annotated[
+        str, _yahoo("--interval", "daily (the default), weekly, monthly, 1h, 30m, 15m, 5m, 2m or 1m.", "BAR")
+    ] = "daily"
+    currency: Annotated[
+        str | None, _yahoo("--currency", "Convert to this currency (default: the first ticker's), or 'local'.", "CODE")
+    ] = None
+    offline: Annotated[bool, _yahoo("--offline", "Use the cache alone, however old.")] = False
+    refresh: Annotated[bool, _yahoo("--refresh", "Download again, even if the cache is fresh.")] = False
+
+    @property
+    def given(self) -> bool:
+        """Whether tickers, a file or a sample were named."""
+        return bool(self.tickers or self.files or self.sample)
+
+    def load(self) -> "Market":
+        """The market that the options describe."""
+        market = self._read()
+        if self.resample is not None:
+            market = market.resample(int(self.resample) if self.resample.isdecimal() else self.resample.lower())
+        return market if self.with_cash is None else market.with_cash(_rate(self.with_cash))
+
+    def _read(self) -> "Market":
+        from .. import datafeeds
+
+        if not self.given:
+            raise ParameterError("Name some tickers, or give --file PATH or --sample NAME (try --sample tech).")
+        # An option takes one value, so the rest of `--file *.csv` arrives among the tickers.
+        more = [word for word in self.tickers or [] if _PATH.search(word) or (self.files and Path(word).exists())]
+        paths = [*(self.files or []), *more]
+        names = _split([word for word in self.tickers or [] if word not in more])
+        assets = _split(self.assets or [])
+        if paths and self.sample:
+            raise ParameterError("Give --file or --sample, not both.")
+        if self.sample:
+            market = datafeeds.sample(self.sample)
+            market = market.select(names + assets) if names or assets else market
+            return market.between(self.start, self.end) if self.start or self.end else market
+        shared = self._named("start", "end", "unit_errors")
+        if paths:
+            reading = "values", "price_column", "date_column", "ticker_column", "dayfirst", "decimal", "sheet"
+            options = self._named(*reading, "encoding")
+            return datafeeds.read_prices(paths, assets=names + assets or None, **shared, **options)
+        market = datafeeds.download(names, **shared, **self._named("interval", "currency", "offline", "refresh"))
+        return market.select(assets) if assets else market
+
+    def _named(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+
+def with_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `Source` in place of its parameter `source`, and pass it their values there."""
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    # The prefix keeps these apart from the command's own parameters.
+    added = {f"source_{field.name}": field for field in fields(Source)}
+    parameters = [
+        *(parameter.replace(kind=keyword) for parameter in own if parameter.name != "source"),
+        *(inspect.Parameter(name, keyword, default=f.default, annotation=f.type) for name, f in added.items()),
+    ]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        source = Source(**{field.name: arguments.pop(name) for name, field in added.items()})
+        command(source=source, **arguments)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _split(words: list[str]) -> list[str]:
+    return [name.strip() for word in words for name in word.split(",") if name.strip()]
+
+
+def _rate(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    try:
+        rate = float(number) / (100 if "%" in text else 1)
+    except ValueError:
+        raise ParameterError(f"--with-cash takes a yearly rate such as 0, 0.02 or 2%; got {text!r}.") from None
+    if "%" not in text and rate >= 1:
+        raise ParameterError(f"--with-cash {text} would be {rate:.0%} a year. Write {number}% or {rate / 100:g}.")
+    return rate

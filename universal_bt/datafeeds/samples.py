@@ -1,0 +1,75 @@
+"""Markets that need no download: real prices that other packages ship, and the thesis's fictitious markets."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import SetupError, require_choice
+from ..market import Market
+
+
+def sample(name: str) -> Market:
+    """A sample market, by name.
+
+    - `tech`: 6 technology stocks, weekly, 2018-2019, from plotly.
+    - `sp500`: 20 stocks of the S&P 500, daily, 1990-2022, from skfolio (the `samples` extra).
+    - `seesaw`, `rebound`, `horse-race`: fictitious markets from section 2.1 of Kalai's thesis.
+    """
+    require_choice("sample", name, list(_SAMPLES))
+    return _SAMPLES[name]()
+
+
+def _shipped(package: str, path: str, install: str) -> pd.DataFrame:
+    """A table from another package's files. Importing that package would take far longer than reading it."""
+    spec = find_spec(package)
+    file = Path(spec.origin).parent / path if spec and spec.origin else None
+    if file is None or not file.is_file():
+        raise SetupError(f"This sample's prices come with {package}. Install it with: pip install '{install}'")
+    return pd.read_csv(file, index_col=0, parse_dates=True).rename_axis("Date")
+
+
+def _tech() -> Market:
+    prices = _shipped("plotly", "package_data/datasets/stocks.csv.gz", "plotly")
+    note = "Weekly prices from plotly's sample data, scaled to start at 1. The stocks were chosen after the fact."
+    return Market(prices, name="tech", notes=[note])
+
+
+def _sp500() -> Market:
+    prices = _shipped("skfolio", "datasets/data/sp500_dataset.csv.gz", "universal-bt[samples]")
+    note = "Adjusted closes from skfolio's sample data. All 20 stocks survived to 2022, which flatters every strategy."
+    return Market(prices, name="sp500", notes=[note])
+
+
+def _fictitious(name: str, relatives: Floats, story: str) -> Market:
+    table = pd.DataFrame(relatives, columns=["Stock 1", "Stock 2"])
+    note = f"A fictitious market from Kalai's thesis, not real prices: {story}."
+    return Market.from_relatives(table, name=f"{name} (fictitious)", notes=[note])
+
+
+def _seesaw() -> Market:
+    relatives = np.tile([[2.0, 1.0], [0.5, 1.0]], (20, 1))
+    return _fictitious("seesaw", relatives, "Stock 1 doubles and halves by turns, and Stock 2 is constant")
+
+
+def _rebound() -> Market:
+    relatives = np.repeat([[1.0, 0.5], [1.0, 2.0]], 20, axis=0)
+    return _fictitious("rebound", relatives, "Stock 1 is constant, and Stock 2 halves for 20 bars, then doubles for 20")
+
+
+def _horse_race() -> Market:
+    relatives = np.tile([[2.0, 0.001], [2.0, 0.001], [2.0, 0.001], [0.001, 2.0]], (10, 1))
+    story = "on each bar one stock doubles and the other keeps 0.1% of its value, and Stock 1 wins 3 bars in 4"
+    return _fictitious("horse-race", relatives, story)
+
+
+_SAMPLES: dict[str, Callable[[], Market]] = {
+    "tech": _tech,
+    "sp500": _sp500,
+    "seesaw": _seesaw,
+    "rebound": _rebound,
+    "horse-race": _horse_race,
+}
