@@ -1,0 +1,107 @@
+"""What the command prints: text, tables and JSON on stdout; warnings and progress on stderr."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
+
+    from ..reports.formats import Formats
+
+_SLOW_SECONDS = 1.0
+
+
+def say(text: str = "", style: str = "") -> None:
+    """Print wrapped text, in a rich style such as "bold" or "dim". Markup and control characters in it stay text."""
+    _console().print(printable(text), style=style or None)
+
+
+def warn(text: str) -> None:
+    """Print on stderr, where it does not spoil JSON."""
+    _console(stderr=True).print(printable(text), soft_wrap=True)
+
+
+def print_table(frame: "pd.DataFrame", formats: "Formats" = None, *, title: str = "", index: bool = True) -> None:
+    """Print a table that fits the terminal: text wraps, and numbers stay whole.
+
+    `formats` gives columns a format spec such as ".1%", or a function.
+    """
+    from rich import box
+    from rich.table import Table
+
+    from ..reports.formats import as_cells
+
+    header, rows, numeric = as_cells(frame, formats, index)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
+    for position, (name, is_number) in enumerate(zip(header, numeric, strict=True)):
+        widest = max([len(row[position]) for row in rows] + [len(word) for word in name.split()], default=0)
+        if is_number:
+            table.add_column(printable(name), justify="right", min_width=widest, no_wrap=True)
+        else:
+            table.add_column(printable(name), overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    if title:
+        say(title, "bold")
+    _console().print(table)
+
+
+def print_json(document: Any) -> None:
+    """Print strict JSON. Tables, arrays, dates and dataclasses are converted; NaN and infinity become null."""
+    from ..reports.export import as_json
+
+    print(as_json(document))
+
+
+@contextlib.contextmanager
+def progress(activity: str) -> Iterator[Callable[[str], None]]:
+    """Show on stderr that slow work is going on, and when kernels are compiled. Yields a function to reword it.
+
+    A terminal gets a spinner, and a log gets a line once the work proves slow. Whatever the work prints goes to stderr.
+    """
+    console = _console(stderr=True)
+    with contextlib.redirect_stdout(sys.stderr), _announcing_compilation():
+        if console.is_terminal:
+            from rich.text import Text
+
+            with console.status(Text(printable(activity))) as status:
+                yield lambda text: status.update(Text(printable(text)))
+            return
+        activities = [activity]
+        timer = threading.Timer(_SLOW_SECONDS, lambda: warn(f"{activities[-1]}..."))
+        timer.start()
+        try:
+            yield activities.append
+        finally:
+            timer.cancel()
+
+
+_compilation_announced = threading.Event()
+
+
+def _announcing_compilation() -> contextlib.AbstractContextManager[Any]:
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if not _compilation_announced.is_set():
+                _compilation_announced.set()
+                warn("Compiling for this machine. Later runs skip this.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    listening: contextlib.AbstractContextManager[Any] = event.install_listener("numba:compile", Announcer())
+    return listening
+
+
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -1,0 +1,222 @@
+"""What a report is made of: sections of paragraphs, tables and charts.
+
+    Section("Folds", ["A plain sentence.", table(folds, {"score": ".3f"}), line_chart("Score", scores)])
+
+Every helper keeps names as text. A chart is a plotly.js figure as plain dicts, since plotly's own classes take longer
+to import and validate than a whole report takes to write. For a kind that has no helper, build a `Chart` from
+`traces.packed` and `traces.label`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .formats import Formats, as_cells
+from .traces import axis_of, category_axis, label, packed, positions, thin, titled
+
+PALETTE = (
+    *("#2563eb", "#e8710a", "#0d9488", "#c026d3", "#65a30d", "#dc2626"),
+    *("#7c3aed", "#ca8a04", "#0891b2", "#be185d", "#78716c", "#1e3a8a"),
+)
+MUTED = "#94a3b8"
+GAIN, LOSS = "#0d9488", "#dc2626"
+
+Styles = Mapping[Any, Mapping[str, Any]]
+"""A plotly line style (`color`, `dash`, `width`) for any column that needs its own."""
+
+_AREA_ROWS = 400
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[bool]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    traces: Sequence[Mapping[str, Any]]
+    layout: Mapping[str, Any] = field(default_factory=dict)
+    caption: str = ""
+    height: int = 320
+    half: bool = False
+    """Whether it shares a row with its neighbour on a wide screen."""
+
+
+@dataclass(frozen=True)
+class Tabs:
+    """The same blocks for each of several names, shown one name at a time."""
+
+    panels: Mapping[str, Sequence["Block"]]
+
+
+Block = str | Table | Chart | Tabs
+"""A string is a paragraph of plain text."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def table(
+    frame: pd.DataFrame, formats: Formats = None, *, title: str = "", caption: str = "", index: bool = True
+) -> Table:
+    """`formats` gives columns a format spec such as ".1%", or a function."""
+    return Table(title, *as_cells(frame, formats, index), caption)
+
+
+def facts(values: Mapping[str, str], *, title: str = "", caption: str = "") -> Table:
+    """Names and their values, with no header."""
+    return Table(title, (), [[name, value] for name, value in values.items()], [False, False], caption)
+
+
+def line_chart(
+    title: str,
+    lines: pd.DataFrame | pd.Series,
+    *,
+    y_format: str = ".4~g",
+    y_title: str = "",
+    log_x: bool = False,
+    log_y: bool = False,
+    markers: bool = False,
+    styles: Styles | None = None,
+    **chart: Any,
+) -> Chart:
+    """A line for each column, against an index of dates or numbers, whose name titles the axis.
+
+    `y_format` is a d3 format such as ".1%". `chart` takes `caption`, `height` and `half`, as in every helper below.
+    """
+    frame, x, traces = pd.DataFrame(lines), positions(lines.index), []
+    for position, (name, column) in enumerate(frame.items()):
+        y = column.to_numpy(dtype=np.float64)
+        rows = thin(y)
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "lines+markers" if markers else "lines",
+                "name": label(name),
+                "x": packed(x[rows]),
+                "y": packed(y[rows]),
+                "line": {"width": 1.5} | _style(name, position, styles),
+            }
+        )
+    layout = {
+        "xaxis": axis_of(frame.index) | ({"type": "log"} if log_x else {}),
+        "yaxis": _value_axis(y_format, y_title, log_y),
+        "hovermode": "x unified",
+        "showlegend": len(traces) > 1,
+    }
+    return Chart(title, traces, layout, **chart)
+
+
+def wealth_chart(title: str, log_wealth: pd.DataFrame, **options: Any) -> Chart:
+    """Wealth on a log scale, from its natural logarithm. It takes `line_chart`'s options."""
+    logs = log_wealth.to_numpy(dtype=np.float64)
+    if np.abs(logs[np.isfinite(logs)]).max(initial=0) < 200:
+        return line_chart(title, np.exp(log_wealth), log_y=True, **options)
+    return line_chart(f"{title}, as a power of ten", log_wealth / np.log(10), **options)
+
+
+def weights_chart(title: str, weights: pd.DataFrame, *, most: int = len(PALETTE), **chart: Any) -> Chart:
+    """Shares through time, stacked. Past the `most` largest columns, the rest are drawn as one."""
+    values = np.nan_to_num(weights.to_numpy(dtype=np.float64))
+    starts = np.arange(0, len(values), -(-len(values) // _AREA_ROWS))
+    means = np.add.reduceat(values, starts) / np.diff(starts, append=len(values))[:, None]
+    x = positions(weights.index)[starts]
+    if len(starts) < len(values):
+        means, x = np.vstack([means, values[-1]]), np.append(x, positions(weights.index)[-1])
+    size = np.abs(means).mean(axis=0) + np.abs(means).max(axis=0) / 10
+    order = np.argsort(-size, kind="stable")[: np.count_nonzero(size)]
+    bands = [(weights.columns[i], means[:, [i]], PALETTE[rank % len(PALETTE)]) for rank, i in enumerate(order[:most])]
+    if len(rest := order[most:]):
+        bands.append((f"{len(rest)} others" if len(rest) > 1 else weights.columns[rest[0]], means[:, rest], "#cbd5e1"))
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "none",
+            "stackgroup": side,
+            "name": label(name) + ("" if side == "long" else " (short)"),
+            "x": packed(x),
+            "y": packed(shares.sum(axis=1), "f4"),
+            "fillcolor": f"{color}c0",
+        }
+        for name, band, color in bands
+        for side, shares in (("long", np.maximum(band, 0)), ("short", np.minimum(band, 0)))
+        if shares.any()
+    ]
+    y_axis = {"tickformat": ".0%", "hoverformat": ".1%"}
+    layout = {"xaxis": axis_of(weights.index), "yaxis": y_axis, "hovermode": "x unified", "showlegend": True}
+    return Chart(title, traces, layout, **chart)
+
+
+def bar_chart(
+    title: str,
+    bars: pd.DataFrame | pd.Series,
+    *,
+    y_format: str = ".4~g",
+    y_title: str = "",
+    styles: Styles | None = None,
+    **chart: Any,
+) -> Chart:
+    """A group of bars for each row, with a bar for each column."""
+    frame = pd.DataFrame(bars)
+    traces = [
+        {
+            "type": "bar",
+            "name": label(name),
+            "y": packed(column),
+            "customdata": [label(row) for row in frame.index],
+            "hovertemplate": "%{customdata}: %{y}" + ("" if frame.shape[1] > 1 else "<extra></extra>"),
+            "marker": {"color": _style(name, position, styles)["color"]},
+        }
+        for position, (name, column) in enumerate(frame.items())
+    ]
+    layout = {
+        "xaxis": category_axis(frame.index) | titled(frame.index.name),
+        "yaxis": _value_axis(y_format, y_title),
+        "showlegend": len(traces) > 1,
+    }
+    return Chart(title, traces, layout, **chart)
+
+
+def heat_map(title: str, values: pd.DataFrame, *, z_format: str = ".3~g", signed: bool = False, **chart: Any) -> Chart:
+    """A coloured, numbered cell for each value. `signed` values run from red through white at 0 to green."""
+    z = values.to_numpy(dtype=np.float64)
+    trace: dict[str, Any] = {
+        "type": "heatmap",
+        "z": packed(z),
+        "xgap": 2,
+        "ygap": 2,
+        "showscale": False,
+        "hoverongaps": False,
+        "hovertemplate": f"%{{z:{z_format}}}<extra></extra>",
+        "texttemplate": f"%{{z:{z_format}}}",
+        "colorscale": [[0, "#eff6ff"], [1, "#3b82f6"]],
+    }
+    if signed:
+        sizes = np.abs(z[np.isfinite(z)])
+        reach = float(np.quantile(sizes, 0.97) if sizes.size else 0) or 1.0
+        trace |= {"zmin": -reach, "zmax": reach, "colorscale": [[0, "#f87171"], [0.5, "#f8fafc"], [1, "#2dbfa8"]]}
+    layout = {
+        "xaxis": category_axis(values.columns) | titled(values.columns.name) | {"showline": False},
+        "yaxis": category_axis(values.index) | titled(values.index.name) | {"autorange": "reversed", "zeroline": False},
+    }
+    return Chart(title, [trace], layout, **({"height": 70 + 22 * min(len(values), 45)} | chart))
+
+
+def _style(name: object, position: int, styles: Styles | None) -> dict[str, Any]:
+    return {"color": PALETTE[position % len(PALETTE)], **(styles or {}).get(name, {})}
+
+
+def _value_axis(value_format: str, title: str, log: bool = False) -> dict[str, Any]:
+    ticks = value_format.replace("%", "~%") if "~" not in value_format else value_format
+    return {"type": "log" if log else "linear", "tickformat": ticks, "hoverformat": value_format} | titled(title)
