@@ -1,0 +1,96 @@
+"""What a forecaster is, and the kind that wraps a function."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats, Stamps, frozen
+from ...errors import PolicyError
+
+
+@dataclass(frozen=True)
+class Closes:
+    """A block of closes. Row t of each array (closes x assets) reads nothing after close t."""
+
+    assets: Sequence[str]
+    stamps: Stamps
+    relatives: Floats
+    """Each close over the one before; 1 at the very first."""
+    rain: bool
+    """Whether forecasts are chances of a rise, or else returns."""
+    log_prices: Floats
+    """From 0 at the first close."""
+    typical_move: Floats
+    """The running mean of the absolute return."""
+    base_rate: Floats
+    """(closes, 1) Over all assets so far: the frequency of a rise, or else the mean return in typical moves."""
+
+
+Forecasts = Callable[[Closes], Floats]
+"""Takes each block of closes in turn. Row t of its answer is the forecast for the bar after close t; NaN is no view."""
+
+
+@dataclass(frozen=True)
+class Forecaster(ABC):
+    """Base of frozen dataclasses that describe a forecaster. The state of a run lives in what `start` returns."""
+
+    name: str = field(default="", kw_only=True)
+
+    @abstractmethod
+    def start(self, n_assets: int) -> Forecasts:
+        """A new run, which has seen nothing."""
+
+    @property
+    def label(self) -> str:
+        """What tables call it, unless it has a `name`."""
+        return type(self).__name__
+
+
+@dataclass(frozen=True)
+class FunctionForecaster(Forecaster):
+    """Calls a function at each close but the first.
+
+    Parameters
+    ----------
+    function
+        Takes the price relatives so far (bars x assets; the last row is the bar that has just closed). Returns its
+        forecast for the next bar: a number for each asset, one for all of them, or None for no view.
+    """
+
+    function: Callable[[Floats], Any]
+
+    def start(self, n_assets: int) -> Forecasts:
+        return _Caller(self.function, self.name or self.label, n_assets)
+
+    @property
+    def label(self) -> str:
+        return str(getattr(self.function, "__name__", "function")).strip("<>")
+
+
+class _Caller:
+    def __init__(self, function: Callable[[Floats], Any], name: str, n_assets: int) -> None:
+        self._function, self._name = function, name
+        self._history = np.empty((64, n_assets))
+        self._n_closes = 0
+
+    def __call__(self, closes: Closes) -> Floats:
+        forecasts = np.full(closes.relatives.shape, np.nan)
+        for row, relatives in enumerate(closes.relatives):
+            if self._n_closes == len(self._history):
+                self._history = np.concatenate([self._history, np.empty(self._history.shape)])
+            self._history[self._n_closes] = relatives
+            self._n_closes += 1
+            if self._n_closes == 1:
+                continue
+            answer = self._function(frozen(self._history[1 : self._n_closes]))
+            try:
+                forecasts[row] = answer
+            except (TypeError, ValueError) as error:
+                raise PolicyError(
+                    f"The forecaster {self._name} must return a number, one for each of {len(relatives)} assets, "
+                    f"or None; got {answer!r}."
+                ) from error
+        return forecasts

@@ -1,0 +1,38 @@
+"""How much of the pooled edge to believe. The pool finds the best forecaster even when none of them is any good."""
+
+import numpy as np
+
+from ...arrays import Floats
+from ...compiled import kernel
+
+_BENEFIT_OF_THE_DOUBT = 4.0
+"""The precision of the prior that forecasts come true in full."""
+_MEMORY = 2500
+
+
+class Trust:
+    """The slope of what happened on what was forecast, from 0 to 1. It starts at 1, and forgets over ten years."""
+
+    def __init__(self, n_assets: int) -> None:
+        self._state = np.zeros(n_assets), np.zeros(2)
+
+    def advance(self, forecasts: Floats, outcomes: Floats) -> Floats:
+        """The trust at each close. Both are closes x assets, in typical moves; a NaN outcome is not scored."""
+        trust = np.empty(len(forecasts))
+        _regress(forecasts, outcomes, *self._state, trust)
+        return trust
+
+
+@kernel
+def _regress(forecasts: Floats, outcomes: Floats, unsettled: Floats, sums: Floats, trust: Floats) -> None:
+    # Assets move together, so n of them are worth more than one observation and fewer than n.
+    worth = 1.0 / np.sqrt(len(unsettled))
+    for t in range(len(forecasts)):
+        sums[0] -= sums[0] / _MEMORY
+        sums[1] -= sums[1] / _MEMORY
+        for i in range(len(unsettled)):
+            if not np.isnan(outcomes[t, i]):
+                sums[0] += worth * unsettled[i] * outcomes[t, i]
+                sums[1] += worth * unsettled[i] ** 2
+            unsettled[i] = forecasts[t, i]
+        trust[t] = min(max((sums[0] + _BENEFIT_OF_THE_DOUBT) / (sums[1] + _BENEFIT_OF_THE_DOUBT), 0.0), 1.0)
