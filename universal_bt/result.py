@@ -1,23 +1,29 @@
 """The Result: one run of one strategy, from either engine. Everything downstream reads only this."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .arrays import Floats
 from .costs import Costs
+from .errors import DataError, ParameterError, require_choice, require_number
 from .gaps import ABSENT, GapTracker
 from .guarantee import Guarantee, assess
 from .hindsight import best_crp
 from .ledger import Account
 from .market import Market
 from .market.validation import bar_name
-from .metrics import wealth_metrics
+from .metrics import relative_metrics, simple_returns, wealth_metrics, years_of
 from .policies.protocol import PolicyLike
 from .rules import MAX_GAP, Rules
+from .saving import replacing
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,10 +69,7 @@ class Result:
     @property
     def returns(self) -> pd.Series:
         """n rows: each bar's simple return after fees, by the date on which the bar ends."""
-        logs = self.account.log_wealth
-        with np.errstate(invalid="ignore"):
-            returns = np.where(np.isneginf(logs[:-1]), 0.0, np.expm1(np.diff(logs)))
-        return pd.Series(returns, self.market.index[1:], name=self.name)
+        return pd.Series(simple_returns(self.account.log_wealth), self.market.index[1:], name=self.name)
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -91,7 +94,19 @@ class Result:
     @property
     def fees(self) -> pd.Series:
         """The commission paid at each close, in the units of `wealth`."""
-        return self._series(self.account.fees.sum(axis=1) * self._wealth())
+        shares = self.account.fees.sum(axis=1)
+        return self._series(shares * np.where(shares != 0, self._wealth(), 0.0))
+
+    @property
+    def contributions(self) -> pd.Series:
+        """Each asset's part of the final log wealth, after its fees. A bar that ends in ruin is left out."""
+        account = self.account
+        returns = simple_returns(account.log_wealth)
+        gains = account.held[1:] * (1 + returns[:, None]) - (account.held + account.traded + account.fees)[:-1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            to_logs = np.where(returns != 0, np.diff(account.log_wealth) / returns, 1.0)
+        solvent = np.isfinite(account.log_wealth[1:])
+        return pd.Series(to_logs[solvent] @ gains[solvent], list(self.market.assets), name=self.name)
 
     def trades(self, capital: float = 1.0) -> pd.DataFrame:
         """A row per trade, sales first, for an account that starts with `capital`.
@@ -99,6 +114,7 @@ class Result:
         `shares` and `value` (shares x price) are negative for a sale. `cash` is the balance after the trade: the one
         before, less `value` and `fee`.
         """
+        require_number("capital", capital, above=0)
         traded = self.account.traded
         rows, columns = np.nonzero((traded != 0) | (self.account.fees != 0))
         order = np.lexsort((traded[rows, columns] > 0, rows))
@@ -132,9 +148,32 @@ class Result:
         """What a reader should know: about the data, about holdings turned to cash, and about the run."""
         return (*self.market.notes, *self._write_offs(), *self.engine_notes)
 
-    def metrics(self) -> pd.Series:
-        """The usual figures, by name."""
-        return wealth_metrics(self.log_wealth).rename(self.name)
+    @property
+    def findings(self) -> tuple[Any, ...]:
+        """What looks wrong in the prices. `str()` of each is a sentence."""
+        return tuple(getattr(self.market, "findings", ()))
+
+    def metrics(self, benchmark: "Benchmark | None" = None, risk_free: float = 0.0) -> pd.Series:
+        """The usual figures, by name: a year where the market has dates, and a bar where it has none.
+
+        Parameters
+        ----------
+        benchmark
+            Adds alpha, beta, tracking error and information ratio against another Result, a Series of prices, a
+            Market of one asset, or the name of one of this market's assets.
+        risk_free
+            The rate that Sharpe, Sortino and alpha are in excess of: 0.03 is 3% a year.
+        """
+        log_wealth, years = self.log_wealth, years_of(self.market.index)
+        trading = {
+            "turnover": self.turnover.sum() / years,
+            "fees": self.fees.sum(),
+            "fee_rate": self.account.fees.sum() / years,
+        }
+        figures = [wealth_metrics(log_wealth, risk_free), pd.Series(trading)]
+        if benchmark is not None:
+            figures.append(relative_metrics(log_wealth, benchmark_log_wealth(benchmark, self.market), risk_free))
+        return pd.concat(figures).rename(self.name)
 
     def guarantee(self, best_log_wealth: float | None = None) -> Guarantee:
         """Regret against the best CRP in hindsight, beside the policy's proven bound.
@@ -146,8 +185,58 @@ class Result:
         regret = best_log_wealth - float(self.account.log_wealth[-1])
         return assess(regret, self.policy, self.market, self.costs, self.rules, own_broker=self.engine == "broker")
 
+    def plot(self) -> "Figure":
+        """A plotly figure of wealth, drawdown and holdings. A notebook shows it; elsewhere, call its `show()`."""
+        from .reports.notebook import figure_of
+
+        return figure_of(self)
+
+    def to_csv(self, path: str | os.PathLike[str], table: str = "history", capital: float = 1.0) -> None:
+        """Write `history` (wealth, return, turnover and fees), `weights`, `holdings`, `trades` or `metrics`.
+
+        Amounts in the history and the trades are for an account that starts with `capital`.
+        """
+        from .reports.export import write_csv
+
+        require_number("capital", capital, above=0)
+        tables = {
+            "history": lambda: self._history(capital),
+            "weights": lambda: self.weights.rename_axis("date"),
+            "holdings": lambda: self.holdings.rename_axis("date"),
+            "trades": lambda: self.trades(capital).set_index("date"),
+            "metrics": lambda: self.metrics().rename_axis("figure").to_frame(),
+        }
+        require_choice("table", table, tables)
+        write_csv(tables[table](), path)
+
+    def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The settings, figures, next weights and history as strict JSON, which is also written to any `path`."""
+        from .reports.export import as_json, describe_market, describe_result
+
+        about = describe_result(self, self.metrics())
+        text = as_json(about | {"market": describe_market(self.market), "history": self._history(1.0)})
+        if path is not None:
+            with replacing(path) as draft:
+                draft.write_text(text, encoding="utf-8")
+        return text
+
+    def _repr_html_(self) -> str:
+        from .reports.notebook import card_of
+
+        return card_of(self)
+
     def __repr__(self) -> str:
         return f"<Result {self.name}: final wealth {self.final_wealth:.6g} after {self.market.n_bars:,} bars>"
+
+    def _history(self, capital: float) -> pd.DataFrame:
+        columns = {
+            "wealth": capital * self.wealth,
+            "log_wealth": self.log_wealth + np.log(capital),
+            "return": self.returns,
+            "turnover": self.turnover,
+            "fees": capital * self.fees,
+        }
+        return pd.DataFrame(columns).rename_axis("date")
 
     def _write_offs(self) -> list[str]:
         market, max_gap = self.market, self.rules.max_gap if self.rules else MAX_GAP
@@ -176,3 +265,25 @@ class Result:
             return figure
         table = pd.Series(figure) if figure.ndim == 1 else pd.DataFrame(figure)
         return table.iloc[-len(index) :].set_axis(index)
+
+
+Benchmark = Result | Market | pd.Series | pd.DataFrame | str
+
+
+def benchmark_log_wealth(benchmark: Benchmark, market: Market) -> pd.Series:
+    """The logarithm of a benchmark's value, on its own bars and under its name. A string names an asset of `market`."""
+    if isinstance(benchmark, Result):
+        return benchmark.log_wealth
+    if isinstance(benchmark, str):
+        benchmark = market.select([benchmark])
+    elif isinstance(benchmark, pd.Series | pd.DataFrame):
+        unnamed = isinstance(benchmark, pd.Series) and benchmark.name is None
+        try:
+            benchmark = Market(benchmark.rename("Benchmark") if unnamed else benchmark)
+        except DataError as error:
+            raise DataError(f"A benchmark must hold prices; from returns, pass (1 + r).cumprod(). {error}") from error
+    if not isinstance(benchmark, Market) or benchmark.n_assets != 1:
+        raise ParameterError(f"A benchmark is a Result, an asset's name, or the prices of one asset; got {benchmark!r}.")
+    with np.errstate(divide="ignore"):
+        logs = np.log(benchmark.moves[:, 0]).cumsum()
+    return pd.Series(logs, benchmark.index, name=benchmark.assets[0])[benchmark.quoted[:, 0]]
