@@ -283,7 +283,9 @@ def benchmark_log_wealth(benchmark: Benchmark, market: Market) -> pd.Series:
         except DataError as error:
             raise DataError(f"A benchmark must hold prices; from returns, pass (1 + r).cumprod(). {error}") from error
     if not isinstance(benchmark, Market) or benchmark.n_assets != 1:
-        raise ParameterError(f"A benchmark is a Result, an asset's name, or the prices of one asset; got {benchmark!r}.")
+        raise ParameterError(
+            f"A benchmark is a Result, an asset's name, or the prices of one asset; got {benchmark!r}."
+        )
     with np.errstate(divide="ignore"):
         logs = np.log(benchmark.moves[:, 0]).cumsum()
     return pd.Series(logs, benchmark.index, name=benchmark.assets[0])[benchmark.quoted[:, 0]]

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import sys
 from collections.abc import Sequence
 
 import typer
@@ -24,7 +25,7 @@ def _root() -> None:
     """Online portfolio selection, net of commission."""
 
 
-for _name in ("backtest", "tune", "orders", "analyze", "data"):
+for _name in ("backtest", "tune", "orders", "analyze", "data", "strategies"):
     if importlib.util.find_spec(f"{__package__}.{_name}"):
         _command = getattr(importlib.import_module(f"{__package__}.{_name}"), _name)
         if isinstance(_command, typer.Typer):
@@ -35,8 +36,9 @@ for _name in ("backtest", "tune", "orders", "analyze", "data"):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Bad input is one message on stderr."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        app(arguments, prog_name="universal-bt")
+        app(words, prog_name="universal-bt", obj=words)
     except UniversalBTError as error:
         warn(f"Error: {error}")
         return 1

@@ -5,6 +5,7 @@ Declare one as `commission: CommissionOption = "0"`, and read it with `parse_com
 
 import dataclasses
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -74,6 +75,11 @@ _RATE = re.compile(rf"\s*({_NUMBER})\s*(%|bps?|)\s*", re.IGNORECASE | re.ASCII)
 _DECIMAL_PLACES = {"": 0, "%": 2, "bp": 4, "bps": 4}
 _WHOLE = re.compile(r"\s*[+-]?\d{1,30}\s*", re.ASCII)
 _WORDS = {"true": True, "false": False, "none": None}
+
+
+def command_line(context: typer.Context) -> str:
+    """The command as it was typed, for a report to record."""
+    return shlex.join(["universal-bt", *context.obj]) if context.obj else ""
 
 
 def parse_rate(text: str, name: str = "The rate") -> float:
@@ -199,6 +205,6 @@ def parse_strategies(texts: Iterable[str]) -> list[StrategySpec]:
     specs = []
     for text in texts:
         keys, colon, parameters = text.partition(":")
-        specs += [parse_strategy(each) for each in f"{keys}".split(",")[:-1]]
+        specs += [parse_strategy(each) for each in keys.split(",")[:-1]]
         specs.append(parse_strategy(keys.split(",")[-1] + colon + parameters))
     return specs

@@ -22,9 +22,9 @@ def say(text: str = "", style: str = "") -> None:
     _console().print(printable(text), style=style or None)
 
 
-def warn(text: str) -> None:
+def warn(text: str, *, wrap: bool = False) -> None:
     """Print on stderr, where it does not spoil JSON."""
-    _console(stderr=True).print(printable(text), soft_wrap=True)
+    _console(stderr=True).print(printable(text), soft_wrap=not wrap)
 
 
 def print_table(frame: "pd.DataFrame", formats: "Formats" = None, *, title: str = "", index: bool = True) -> None:

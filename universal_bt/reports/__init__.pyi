@@ -1,0 +1,3 @@
+from .comparison import comparison_table as comparison_table
+from .report import write_report as write_report
+from .section import Section as Section

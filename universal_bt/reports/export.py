@@ -6,14 +6,18 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ..market import Market
 from ..market.validation import bar_name
 from ..saving import replacing
 from ..text import for_spreadsheet
+
+if TYPE_CHECKING:
+    from ..result import Result
 
 
 def as_json(document: Any) -> str:
@@ -25,6 +29,42 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike[str], *, index: bool 
     """Write a table in which no name can run as a formula."""
     with replacing(path) as draft:
         for_spreadsheet(table).to_csv(draft, index=index)
+
+
+def describe_market(market: Market) -> dict[str, Any]:
+    return {
+        "name": market.name,
+        "assets": market.assets,
+        "bars": market.n_bars,
+        "start": market.index[0],
+        "end": market.index[-1],
+        "notes": market.notes,
+        "findings": [str(finding) for finding in getattr(market, "findings", ())],
+    }
+
+
+def describe_costs(result: "Result") -> dict[str, Any] | None:
+    """The commission both as a fee per side and as c. None where a broker's own fees applied."""
+    costs = result.costs
+    return costs and {"fee_per_side": costs.fee, "c": costs.c, "exact": costs.exact, "description": str(costs)}
+
+
+def describe_result(result: "Result", figures: pd.Series) -> dict[str, Any]:
+    """A run's settings and figures, without its history."""
+    return {
+        "name": result.name,
+        "hindsight": result.hindsight,
+        **figures.to_dict(),
+        "sampling_error": result.learner_figures.get("standard_error"),
+        "next_weights": result.next_weights,
+        "next_weights_date": result.market.index[-1],
+        "policy": result.policy and repr(result.policy),
+        "commission": describe_costs(result),
+        "rules": result.rules,
+        "engine": result.engine,
+        "notes": result.notes,
+        "failed_orders": result.failed_orders,
+    }
 
 
 def _plain(value: Any) -> Any:

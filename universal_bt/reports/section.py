@@ -27,6 +27,9 @@ GAIN, LOSS = "#0d9488", "#dc2626"
 Styles = Mapping[Any, Mapping[str, Any]]
 """A plotly line style (`color`, `dash`, `width`) for any column that needs its own."""
 
+Lines = pd.DataFrame | pd.Series | Mapping[Any, pd.Series]
+"""A column for each line, or a Series for each name where their indexes differ."""
+
 _AREA_ROWS = 400
 
 
@@ -81,7 +84,7 @@ def facts(values: Mapping[str, str], *, title: str = "", caption: str = "") -> T
 
 def line_chart(
     title: str,
-    lines: pd.DataFrame | pd.Series,
+    lines: Lines,
     *,
     y_format: str = ".4~g",
     y_title: str = "",
@@ -95,22 +98,24 @@ def line_chart(
 
     `y_format` is a d3 format such as ".1%". `chart` takes `caption`, `height` and `half`, as in every helper below.
     """
-    frame, x, traces = pd.DataFrame(lines), positions(lines.index), []
-    for position, (name, column) in enumerate(frame.items()):
+    columns = list((lines.to_frame() if isinstance(lines, pd.Series) else lines).items())
+    traces = []
+    for position, (name, column) in enumerate(columns):
         y = column.to_numpy(dtype=np.float64)
-        rows = thin(y)
+        known = np.flatnonzero(np.isfinite(y))
+        rows = known[thin(y[known])]
         traces.append(
             {
                 "type": "scatter",
-                "mode": "lines+markers" if markers else "lines",
+                "mode": "lines+markers" if markers or len(rows) == 1 else "lines",
                 "name": label(name),
-                "x": packed(x[rows]),
+                "x": packed(positions(column.index)[rows]),
                 "y": packed(y[rows]),
                 "line": {"width": 1.5} | _style(name, position, styles),
             }
         )
     layout = {
-        "xaxis": axis_of(frame.index) | ({"type": "log"} if log_x else {}),
+        "xaxis": axis_of(columns[0][1].index) | ({"type": "log"} if log_x else {}),
         "yaxis": _value_axis(y_format, y_title, log_y),
         "hovermode": "x unified",
         "showlegend": len(traces) > 1,
@@ -118,12 +123,14 @@ def line_chart(
     return Chart(title, traces, layout, **chart)
 
 
-def wealth_chart(title: str, log_wealth: pd.DataFrame, **options: Any) -> Chart:
+def wealth_chart(title: str, log_wealth: pd.DataFrame | Mapping[Any, pd.Series], **options: Any) -> Chart:
     """Wealth on a log scale, from its natural logarithm. It takes `line_chart`'s options."""
-    logs = log_wealth.to_numpy(dtype=np.float64)
-    if np.abs(logs[np.isfinite(logs)]).max(initial=0) < 200:
-        return line_chart(title, np.exp(log_wealth), log_y=True, **options)
-    return line_chart(f"{title}, as a power of ten", log_wealth / np.log(10), **options)
+    lines = dict(log_wealth.items())
+    if not any((np.isfinite(logs.to_numpy()) & (np.abs(logs.to_numpy()) > 200)).any() for logs in lines.values()):
+        wealth = {name: np.exp(logs).where(logs > -np.inf) for name, logs in lines.items()}
+        return line_chart(title, wealth, log_y=True, **options)
+    powers = {name: logs / np.log(10) for name, logs in lines.items()}
+    return line_chart(title, powers, **options | {"y_title": "Power of ten"})
 
 
 def weights_chart(title: str, weights: pd.DataFrame, *, most: int = len(PALETTE), **chart: Any) -> Chart:

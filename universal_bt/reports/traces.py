@@ -20,10 +20,9 @@ def thin(values: Floats, limit: int = MAX_POINTS) -> Ints:
         return np.arange(len(values))
     width = -(-len(values) // (limit // 2 - 1))
     stretches = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
-    starts, blank = np.arange(0, stretches.size, width), np.isnan(stretches)
-    lowest = np.where(blank, np.inf, stretches).argmin(axis=1)
-    highest = np.where(blank, -np.inf, stretches).argmax(axis=1)
-    return np.unique(np.concatenate([[0, len(values) - 1], starts + lowest, starts + highest]))
+    starts = np.arange(0, stretches.size, width)
+    ends = [0, len(values) - 1]
+    return np.unique(np.concatenate([ends, starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]))
 
 
 def label(name: object) -> str:

@@ -1,0 +1,186 @@
+"""universal-bt backtest: strategies side by side on one market."""
+
+import glob
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import ParameterError, require_choice, require_number
+from .options import (
+    OUTPUT,
+    TRADING,
+    BandOption,
+    CommissionOption,
+    DelayOption,
+    JsonOption,
+    RebalanceOption,
+    ReportOption,
+    StrategiesOption,
+    command_line,
+    parse_commission,
+    parse_rate,
+    parse_rules,
+    parse_strategies,
+)
+from .output import print_json, print_table, progress, say, warn
+from .source import Source, with_source
+
+if TYPE_CHECKING:
+    from ..market import Market
+    from ..reports.comparison import Comparison
+
+DEFAULT_STRATEGIES = ("up", "sampler", "eg", "bcrp", "hold", "crp")
+_MOST_REMARKS = 8
+
+
+def _output(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=OUTPUT)
+
+
+@with_source
+def backtest(
+    context: typer.Context,
+    source: Source,
+    strategy: StrategiesOption = None,
+    commission: CommissionOption = "0",
+    rebalance: RebalanceOption = "bar",
+    band: BandOption = "0",
+    delay: DelayOption = 0,
+    engine: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="array, or backtrader: real orders through a real broker.", rich_help_panel=TRADING
+        ),
+    ] = "array",
+    benchmark: Annotated[
+        str | None, _output("--benchmark", "NAME", "One of the assets, a file of one asset's prices, or a ticker.")
+    ] = None,
+    risk_free: Annotated[
+        str, _output("--risk-free", "RATE", "The yearly rate for Sharpe and alpha, such as 3%.")
+    ] = "0",
+    as_json: JsonOption = False,
+    report: ReportOption = None,
+    csv: Annotated[Path | None, _output("--csv", "PATH", "Write every figure as CSV, a row per strategy.")] = None,
+    trades: Annotated[Path | None, _output("--trades", "PATH", "Write every trade and its fee as CSV.")] = None,
+    capital: Annotated[float, _output("--capital", "AMOUNT", "The starting cash in --trades.")] = 1.0,
+) -> None:
+    """Compare strategies on past prices, after commission.
+
+    With no --strategy, it runs up, sampler, eg, bcrp, hold and crp.
+
+    Examples:
+      universal-bt backtest --sample tech --commission 10bp --report report.html
+      universal-bt backtest AAPL MSFT KO --start 2010 --benchmark SPY
+      universal-bt backtest --file prices.csv -s up -s eg:eta=0.1 --json
+      universal-bt backtest --sample tech --rebalance monthly --trades trades.csv
+    """
+    import universal_bt as ub
+
+    from ..reports.comparison import Comparison
+
+    costs, rules = parse_commission(commission), parse_rules(rebalance, band, delay)
+    specs, rate = parse_strategies(strategy or DEFAULT_STRATEGIES), parse_rate(risk_free, "--risk-free")
+    require_choice("engine", engine, ["array", "backtrader"])
+    require_number("--risk-free (write 3% or 0.03)", rate, above=-1, below=1)
+    require_number("--capital", capital, above=0)
+    _refuse_overwriting([report, csv, trades], [*(source.files or []), *(source.tickers or []), benchmark or ""])
+
+    with progress("Reading prices") as show:
+        market = source.load()
+        rival = _benchmark(benchmark, source, market) if benchmark else None
+        show("Choosing the strategies")
+        policies = [spec.policy(market, costs, **rules) for spec in specs]
+        run, results = ub.backtest if engine == "array" else ub.run_cerebro, []
+        for position, policy in enumerate(policies, start=1):
+            show(f"Running {policy.label} ({position} of {len(policies)})")
+            results.append(run(policy, market, costs, **rules))
+        comparison = Comparison(results, rival, rate)
+        show("Writing files")
+        _write_tables(comparison, csv, trades, capital)
+        if report:
+            ub.write_report(results, report, benchmark=rival, risk_free=rate, command=command_line(context))
+
+    if as_json:
+        print_json(_document(comparison) | {"files": {"report": report, "csv": csv, "trades": trades}})
+    else:
+        _print_comparison(comparison)
+    sys.stdout.flush()
+    _print_remarks(comparison)
+    for path in filter(None, [report, csv, trades]):
+        warn(f"Wrote {path}")
+
+
+def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
+    paths = [path.expanduser().resolve() for path in outputs if path]
+    if len(set(paths)) < len(paths):
+        raise ParameterError("--report, --csv and --trades each need a path of their own.")
+    patterns = [str(Path(word).expanduser()) for word in inputs if word]
+    read = {Path(name).resolve() for word in patterns for name in [word, *glob.glob(word, recursive=True)]}  # noqa: PTH207
+    for path in paths:
+        if path.is_file() and (path in read or (path.parent in read and path.suffix != ".html")):
+            raise ParameterError(f"{path} is among the prices that this command reads. Write to another path.")
+
+
+def _benchmark(name: str, source: Source, market: "Market") -> "Market":
+    if name not in market.assets:
+        alone = replace(source, assets=None, resample=None, with_cash=None, tickers=None, files=None, sample=None)
+        if Path(name).expanduser().is_file():
+            return replace(alone, files=[name]).load()
+        return replace(alone, tickers=[name], files=source.files, sample=source.sample).load()
+    return market.select([name])
+
+
+def _write_tables(comparison: "Comparison", csv: Path | None, trades: Path | None, capital: float) -> None:
+    import pandas as pd
+
+    from ..reports.export import write_csv
+
+    if csv:
+        write_csv(comparison.figures, csv)
+    if trades:
+        tables = {result.name: result.trades(capital) for result in comparison.results}
+        write_csv(pd.concat(tables, names=["strategy", None]).droplevel(1), trades)
+
+
+def _document(comparison: "Comparison") -> dict[str, Any]:
+    from ..reports.export import describe_costs, describe_market, describe_result
+
+    results, figures, name = comparison.results, comparison.figures, comparison.benchmark_name
+    return {
+        "market": describe_market(comparison.market),
+        "commission": describe_costs(results[0]),
+        "rules": results[0].rules,
+        "engine": results[0].engine,
+        "risk_free": comparison.risk_free,
+        "results": [describe_result(result, figures.loc[result.name]) for result in results],
+        "benchmark": {"name": name, **figures.loc[name].to_dict()} if name else None,
+    }
+
+
+def _print_comparison(comparison: "Comparison") -> None:
+    market, first = comparison.market, comparison.results[0]
+    say(f"{market.name}: {comparison.span}" if market.name else comparison.span, "bold")
+    say(f"Commission: {first.costs}")
+    say(f"Rebalancing: {first.rules}\n")
+    frame, formats = comparison.shown("log_wealth", "cagr", "volatility", "sharpe", "max_drawdown", "turnover")
+    short = {"Final wealth": "Wealth", "Volatility": "Vol", "Max drawdown": "Drawdown"}
+    print_table(frame.rename(columns=short), {short.get(title, title): style for title, style in formats.items()})
+    if comparison.benchmark_name:
+        say()
+        frame, formats = comparison.shown("alpha", "beta", "tracking_error", "information_ratio")
+        print_table(frame.drop(comparison.benchmark_name), formats, title=f"Against {comparison.benchmark_name}")
+    say(f"\nWealth starts at 1 and is net of fees. Rates are {comparison.per}.", "dim")
+
+
+def _print_remarks(comparison: "Comparison") -> None:
+    remarks = list(comparison.caveats())
+    for result in comparison.results:
+        remarks += [*result.notes, *map(str, result.findings), *result.failed_orders]
+    remarks = list(dict.fromkeys(remarks))
+    for remark in remarks[:_MOST_REMARKS]:
+        warn(f"Note: {remark}", wrap=True)
+    if len(remarks) > _MOST_REMARKS:
+        warn(f"And {len(remarks) - _MOST_REMARKS:,} more notes, which --json and --report list.")

@@ -1,0 +1,71 @@
+"""universal-bt strategies: what can be run, and with which parameters."""
+
+import dataclasses
+import inspect
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .options import HINDSIGHT, JsonOption, parameters_of, parse_strategy, policy_classes
+from .output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from ..policies.protocol import Policy
+
+
+def strategies(
+    name: Annotated[str | None, typer.Argument(help="Explain this strategy and its parameters.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the strategies, with their parameters and defaults.
+
+    Examples:
+      universal-bt strategies
+      universal-bt strategies eg
+    """
+    import pandas as pd
+
+    entries = {key: _entry(policy) for key, policy in policy_classes().items()}
+    for key, text in HINDSIGHT.items():
+        entries[key] = {"name": key, "summary": text, "parameters": {}, "hindsight": True, "description": text}
+    if name is not None:
+        spec = parse_strategy(name)
+        key = spec.key if spec.key in HINDSIGHT else spec.policy_class().key
+        entries = {key: entries[key]}
+    if as_json:
+        print_json(list(entries.values()))
+    elif name is not None:
+        say(f"{key}{':' if entries[key]['parameters'] else ''}{_inline(entries[key], ',')}\n", "bold")
+        say(entries[key]["description"])
+    else:
+        rows = [(key, entry["summary"], _inline(entry, " ")) for key, entry in entries.items()]
+        print_table(pd.DataFrame(rows, columns=["Name", "What it does", "Defaults"]), index=False)
+        say("\nSet parameters inline, as in --strategy eg:eta=0.1 or crp:AAPL=0.6,MSFT=0.4.", "dim")
+
+
+def _entry(policy: type["Policy"]) -> dict[str, Any]:
+    description = inspect.getdoc(policy) or ""
+    return {
+        "name": policy.key,
+        "summary": description.partition("\n")[0],
+        "parameters": {field.name: _default(field) for field in parameters_of(policy)},
+        "hindsight": policy.hindsight,
+        "description": description,
+    }
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    return "(required)" if field.default is dataclasses.MISSING else field.default
+
+
+def _inline(entry: dict[str, Any], separator: str) -> str:
+    """The defaults as they would be typed."""
+
+    def typed(value: Any) -> str:
+        if isinstance(value, tuple):
+            return "/".join(map(typed, value))
+        return f"{value:g}" if isinstance(value, float) else str(getattr(value, "key", value)).lower()
+
+    return separator.join(f"{name}={typed(value)}" for name, value in entry["parameters"].items())

@@ -1,0 +1,167 @@
+"""Results side by side: their figures, their names and colours, and the table that compares them."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from ..engine import with_distinct_names
+from ..errors import ParameterError
+from ..market import Market
+from ..market.validation import bar_name
+from ..metrics import on_bars, wealth_metrics
+from ..policies.buy_and_hold import BuyAndHold
+from ..result import Benchmark, Result, benchmark_log_wealth
+from .formats import Format, multiple, number, percent, ratio
+from .section import PALETTE, Block, Tabs
+
+Results = Result | Iterable[Result] | Mapping[str, Result]
+
+_COLUMNS: dict[str, tuple[str, Format]] = {
+    "log_wealth": ("Final wealth", multiple),
+    "total_return": ("Total return", percent),
+    "cagr": ("CAGR", percent),
+    "volatility": ("Volatility", percent),
+    "sharpe": ("Sharpe", ratio),
+    "sharpe_error": ("Sharpe's error", lambda error: f"±{ratio(error)}"),
+    "sortino": ("Sortino", ratio),
+    "calmar": ("Calmar", ratio),
+    "max_drawdown": ("Max drawdown", percent),
+    "longest_drawdown": ("Longest drawdown, bars", ",.0f"),
+    "var": ("VaR 95%", percent),
+    "cvar": ("CVaR 95%", percent),
+    "alpha": ("Alpha", percent),
+    "beta": ("Beta", ratio),
+    "tracking_error": ("Tracking error", percent),
+    "information_ratio": ("Information ratio", ratio),
+    "turnover": ("Turnover", percent),
+    "fee_rate": ("Fees", percent),
+    "fees": ("Fees paid", number),
+}
+_BAR_NAMES = {252: "daily", 365: "seven-day", 52: "weekly", 12: "monthly", 4: "quarterly", 1: "yearly"}
+
+
+def comparison_table(results: Results, benchmark: Benchmark | None = None, risk_free: float = 0.0) -> pd.DataFrame:
+    """`Result.metrics` for several results: a row each, and one for any benchmark."""
+    return Comparison(results, benchmark, risk_free).figures
+
+
+class Comparison:
+    """One or more results under distinct names, each of which says if it is hindsight."""
+
+    def __init__(self, results: Results, benchmark: Benchmark | None = None, risk_free: float = 0.0) -> None:
+        self.results = with_distinct_names(map(_marked, _listed(results)))
+        self.market = self.results[0].market
+        self.risk_free = risk_free
+        self.benchmark = benchmark
+        self.log_wealth = {result.name: result.log_wealth for result in self.results}
+        """By name, with any benchmark last."""
+        self.benchmark_name = ""
+        if benchmark is not None:
+            self._add_benchmark(benchmark)
+        if len({result.market.dated for result in self.results}) > 1:
+            raise ParameterError("Results with dates cannot be compared with results that have none.")
+
+    def _add_benchmark(self, benchmark: Benchmark) -> None:
+        logs = on_bars(benchmark_log_wealth(benchmark, self.market), self.market.index)
+        known = self.log_wealth.get(logs.name)
+        if known is not None and known.equals(logs):
+            self.benchmark_name = logs.name
+        else:
+            self.benchmark_name = f"{logs.name} (benchmark)"
+            self.log_wealth[self.benchmark_name] = logs - logs.iloc[0]
+
+    @cached_property
+    def figures(self) -> pd.DataFrame:
+        """A row of `Result.metrics` for each name."""
+        rows = {result.name: result.metrics(self.benchmark, self.risk_free) for result in self.results}
+        columns = rows[self.results[0].name].index
+        for name, logs in self.log_wealth.items():
+            if name not in rows:
+                rows[name] = wealth_metrics(logs, self.risk_free).reindex(columns)
+        return pd.DataFrame(rows).T.rename_axis("strategy")
+
+    @cached_property
+    def styles(self) -> dict[str, dict[str, Any]]:
+        """Each name's line in every chart. Hindsight is dotted."""
+        styles: dict[str, dict[str, Any]] = {name: {"color": "#0f172a", "width": 1.1} for name in self.log_wealth}
+        for position, result in enumerate(self.results):
+            styles[result.name] = {"color": PALETTE[position % len(PALETTE)]}
+            if result.hindsight:
+                styles[result.name]["dash"] = "dot"
+        return styles
+
+    @property
+    def held(self) -> Result | None:
+        """The buy-and-hold among the results."""
+        return next((result for result in self.results if isinstance(result.policy, BuyAndHold)), None)
+
+    @property
+    def per(self) -> str:
+        """What rates are quoted for."""
+        return "a year" if self.market.dated else "a bar"
+
+    @property
+    def span(self) -> str:
+        """The market in a few words."""
+        market, per_year = self.market, self.figures["periods_per_year"].iloc[0]
+        kind = _BAR_NAMES.get(per_year, "intraday" if per_year > 400 else "")
+        size = f"{counted(market.n_assets, 'asset')}, {counted(market.n_bars, f'{kind} bar'.strip())}"
+        return f"{size}, {dates_of(market)}" if market.dated else f"{size} without dates"
+
+    def shown(self, *figures: str) -> tuple[pd.DataFrame, dict[str, Format]]:
+        """These figures under their titles, and the format of each."""
+        titles = {figure: _COLUMNS[figure][0] for figure in figures}
+        if "cagr" in titles and not self.market.dated:
+            titles["cagr"] = "Growth"
+        frame = self.figures[list(figures)].rename(columns=titles).rename_axis("Strategy")
+        return frame, {title: _COLUMNS[figure][1] for figure, title in titles.items()}
+
+    def caveats(self) -> list[str]:
+        """Sentences on what makes the rows less comparable than they look."""
+        first, *_ = self.log_wealth.values()
+        span = first.index[0], first.index[-1]
+        return [
+            f"{name} covers a different span, {bar_name(logs.index[0])} to {bar_name(logs.index[-1])}."
+            for name, logs in self.log_wealth.items()
+            if (logs.index[0], logs.index[-1]) != span
+        ] + [
+            f"{name} lost everything on {bar_name(logs.idxmin())}."
+            for name, logs in self.log_wealth.items()
+            if logs.iloc[-1] == -math.inf
+        ]
+
+    def tabs(self, blocks_of: Callable[[Result], list[Block]]) -> list[Block]:
+        """A panel of blocks for each result that has any."""
+        panels = {result.name: blocks for result in self.results if (blocks := blocks_of(result))}
+        return [Tabs(panels)] if panels else []
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def dates_of(market: Market) -> str:
+    return f"{bar_name(market.index[0])} to {bar_name(market.index[-1])}"
+
+
+def _listed(results: Results) -> list[Result]:
+    given = results.values() if isinstance(results, Mapping) else results
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    strangers = [type(result).__name__ for result in listed if not isinstance(result, Result)]
+    if strangers or not listed:
+        raise ParameterError(
+            f"Expected a Result or a list of them; got {strangers[0] if strangers else 'none'}. "
+            "They come from backtest, compare, run_cerebro or a ResultAnalyzer's result()."
+        )
+    if isinstance(results, Mapping):
+        return [replace(result, name=str(name)) for name, result in results.items()]
+    return listed
+
+
+def _marked(result: Result) -> Result:
+    unmarked = result.hindsight and "hindsight" not in result.name.lower()
+    return replace(result, name=f"{result.name} (hindsight)") if unmarked else result

@@ -1,0 +1,136 @@
+"""How much of a result survives higher fees, another schedule, or a late fill."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from ..costs import Costs, ExactRebalance, as_costs
+from ..engine import backtest
+from ..market import Market
+from ..metrics import periods_per_year
+from ..policies.buy_and_hold import BuyAndHold
+from ..result import Result
+from ..rules import Rules
+from .comparison import Comparison
+from .formats import basis_points, multiple
+from .replay import Replay
+from .section import Section, table, wealth_chart
+
+HIGHEST_FEE = 0.1
+_FEES = (0.0, 0.0005, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0.01)
+_TRADES_A_YEAR = {"daily": 365, "weekly": 52, "monthly": 12, "quarterly": 4, "yearly": 1}
+_TIE = 1e-9
+
+Curve = Callable[[float], float]
+"""Final log wealth at a fee per side."""
+
+
+def break_even_fee(lead: Curve) -> float:
+    """The lowest fee per side found at which a lead in log wealth is gone: 0 if there is none, inf if it lasts."""
+    if not lead(0.0) > _TIE:
+        return 0.0
+    fees = (*_FEES, HIGHEST_FEE)
+    step = next((step for step, fee in enumerate(fees) if not lead(fee) > 0), None)
+    if step is None:
+        return math.inf
+    low, high = fees[step - 1 : step + 1]
+    for _ in range(12):  # The lead is all but linear in the fee, so false position ends in a step or two.
+        fee = low + (high - low) * lead(low) / (lead(low) - lead(high))
+        if not abs(lead(fee)) > 1e-6 * lead(0.0):
+            break
+        low, high = (fee, high) if lead(fee) > 0 else (low, fee)
+    return fee
+
+
+def fragility_section(comparison: Comparison) -> Section:
+    runs = [
+        _Run(result, result.costs or as_costs(0.0), result.rules)
+        for result in comparison.results
+        if result.policy is not None and result.rules is not None
+    ]
+    if not runs:
+        return Section("Fragility", [])
+
+    @cache
+    def holding(market: Market, rules: Rules, exact: bool) -> Curve:
+        held = backtest(BuyAndHold(), market, max_gap=rules.max_gap)
+        return _Run(held, ExactRebalance() if exact else as_costs(0.0), rules).by_fee()
+
+    charged = {run.costs.fee for run in runs}
+    fees = sorted({round(fee, 12) for fee in (*_FEES, *charged)})
+    by_fee, limits, by_schedule = {}, {}, {}
+    for run in runs:
+        name, curve = run.result.name, run.by_fee()
+        by_fee[name] = pd.Series(map(curve, fees), pd.Index(np.array(fees) * 1e4, name="Fee per side, bp"))
+        limits[name] = {
+            "As run": run.under(),
+            "Filled one bar later": run.under(delay=run.rules.delay + 1),
+            **_break_evens(run, curve, holding(run.result.market, run.rules, run.costs.exact)),
+        }
+        by_schedule[name] = {title: run.under(rebalance=when) for title, when in _schedules(run.result.market).items()}
+    opening = (
+        "Each strategy's targets are replayed through the ledger with one thing changed. Nothing is relearned: a "
+        "strategy that allows for commission, or was chosen in hindsight, keeps the targets that it had."
+    )
+    if any(run.result.engine == "broker" for run in runs):
+        opening += " The ledger fills fractional shares at the close, so it can differ from the broker's own result."
+    limits_table = table(
+        pd.DataFrame(limits).T.rename_axis("Strategy"),
+        {"As run": multiple, "Filled one bar later": multiple, "Beats buy and hold": str, "Makes money": str},
+        title="Final wealth with late fills, and break-even fees",
+        caption="Fees are per side. Buy and hold pays the same fee on its one purchase.",
+    )
+    schedules = pd.DataFrame(by_schedule).T.rename_axis("Strategy")
+    chart = wealth_chart("Final wealth against commission", by_fee, styles=comparison.styles, markers=True)
+    return Section(
+        "Fragility", [opening, chart, limits_table, table(schedules, multiple, title="Final wealth by schedule")]
+    )
+
+
+@dataclass(frozen=True)
+class _Run:
+    result: Result
+    costs: Costs
+    rules: Rules
+
+    @property
+    def passive(self) -> bool:
+        return bool(getattr(self.result.policy, "passive", False))
+
+    def under(self, **changes: str | int) -> float:
+        """Final log wealth with these rules changed."""
+        return self._replay(Rules.of(vars(self.rules) | changes)).log_wealth(self.costs)
+
+    def by_fee(self) -> Curve:
+        replay = self._replay(self.rules)
+        return cache(lambda fee: replay.log_wealth(ExactRebalance(fee, fee) if self.costs.exact else as_costs(fee)))
+
+    def _replay(self, rules: Rules) -> Replay:
+        return Replay(self.result.market, self.result.targets, rules, passive=self.passive)
+
+
+def _break_evens(run: _Run, curve: Curve, held: Curve) -> dict[str, str | None]:
+    def words(lead: Curve) -> str:
+        fee = break_even_fee(lead)
+        return {0.0: "never", math.inf: f"past {basis_points(HIGHEST_FEE)}"}.get(fee, f"up to {basis_points(fee)}")
+
+    is_holding = isinstance(run.result.policy, BuyAndHold)
+    return {
+        "Beats buy and hold": None if is_holding else words(lambda fee: curve(fee) - held(fee)),
+        "Makes money": words(curve),
+    }
+
+
+def _schedules(market: Market) -> dict[str, str | int]:
+    """Every bar, and the slower schedules that make sense for these bars."""
+    per_year = periods_per_year(market.index)
+    slower: dict[str, str | int]
+    if per_year is None:
+        slower = {f"Every {bars} bars": bars for bars in (2, 5, 21, 63, 252) if bars < market.n_bars}
+    else:
+        slower = {when.capitalize(): when for when, trades in _TRADES_A_YEAR.items() if 1.2 * trades < per_year}
+    return {"Every bar": "bar", **slower}

@@ -1,0 +1,74 @@
+"""The sections on what the account held and traded, and on what it would hold next."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..market.validation import bar_name
+from ..metrics import years_of
+from ..result import Result
+from .comparison import Comparison
+from .formats import percent
+from .section import GAIN, LOSS, Block, Chart, Section, bar_chart, line_chart, table, weights_chart
+
+_MOST_BARS = 20
+_SMALLEST_WEIGHT = 5e-5
+
+
+def holdings_section(comparison: Comparison) -> Section:
+    def blocks(result: Result) -> list[Block]:
+        if not result.account.held.any():
+            return ["It never held a position."]
+        return [holdings_chart(result), _contributions(result, comparison.per)]
+
+    return Section("Holdings", comparison.tabs(blocks))
+
+
+def holdings_chart(result: Result) -> Chart:
+    account = result.account
+    after_trades = pd.DataFrame(account.held + account.traded, result.market.index, list(result.market.assets))
+    caption = "Each position's share of wealth after the bar's trades. Whatever is left of 100% is cash."
+    return weights_chart("Weights through time", after_trades, caption=caption, height=360)
+
+
+def trading_section(comparison: Comparison) -> Section:
+    results, styles = comparison.results, comparison.styles
+    turnover = {result.name: result.turnover.cumsum() for result in results}
+    caption = "The value bought plus the value sold, in multiples of the wealth at the time."
+    blocks: list[Block] = [line_chart("Turnover so far", turnover, styles=styles, caption=caption, half=True)]
+    if any(result.account.fees.any() for result in results):
+        fees = {result.name: result.fees.cumsum() for result in results}
+        caption = "In multiples of the starting capital."
+        blocks.append(line_chart("Fees paid so far", fees, styles=styles, caption=caption, half=True))
+    return Section("Trading", [*blocks, table(*comparison.shown("turnover", "fee_rate", "fees"))])
+
+
+def next_weights_section(comparison: Comparison) -> Section:
+    by_date: dict[str, dict[str, pd.Series]] = {}
+    for result in comparison.results:
+        by_date.setdefault(bar_name(result.market.index[-1]), {})[result.name] = result.next_weights
+    blocks: list[Block] = []
+    for date, columns in by_date.items():
+        weights = pd.DataFrame(columns).fillna(0.0)
+        cash = (1 - weights.sum()).to_frame("Cash").T
+        weights = pd.concat([weights.iloc[np.argsort(-weights.abs().sum(axis=1).to_numpy(), kind="stable")], cash])
+        weights = weights.where(weights.abs() >= _SMALLEST_WEIGHT).dropna(how="all").rename_axis("Asset")
+        caption = "For a backtrader strategy that is no policy, these are its positions."
+        own_strategy = any(result.policy is None for result in comparison.results)
+        title = f"Targets decided at the close of {date}"
+        blocks.append(table(weights, percent, title=title, caption=caption if own_strategy else ""))
+    return Section("Next weights", blocks)
+
+
+def _contributions(result: Result, per: str) -> Chart:
+    parts = result.contributions / years_of(result.market.index)
+    parts = parts[parts != 0]
+    order = np.argsort(-parts.abs().to_numpy(), kind="stable")
+    shown = parts.iloc[order[:_MOST_BARS]].sort_values(ascending=False)
+    if len(rest := parts.iloc[order[_MOST_BARS:]]):
+        shown = pd.concat([shown, pd.Series({f"{len(rest)} more": rest.sum()})])
+    caption = f"After its own fees. The parts add up to the growth of log wealth, {percent(parts.sum())} {per}."
+    chart = bar_chart("Each asset's contribution", shown, y_format=".3~p", caption=caption, height=280)
+    colors = [GAIN if part > 0 else LOSS for part in shown]
+    return replace(chart, traces=[{**chart.traces[0], "marker": {"color": colors}}])

@@ -1,0 +1,67 @@
+"""The closing sections: what to know about the data, and what it takes to repeat the run."""
+
+import hashlib
+import platform
+import textwrap
+from importlib.metadata import version
+
+import pandas as pd
+
+from ..market import Market
+from ..result import Result
+from .comparison import Comparison, counted, dates_of
+from .formats import percent
+from .section import Block, Section, facts, table
+
+_MOST_LINES = 200
+_ENGINES = {"array": "array", "backtrader": "backtrader, through run_cerebro", "broker": "backtrader, own broker"}
+
+
+def data_section(comparison: Comparison) -> Section:
+    results = comparison.results
+    findings = list(dict.fromkeys(str(finding) for result in results for finding in result.findings))
+    notes = list(dict.fromkeys(note for result in results for note in result.notes if note not in findings))
+    failed = [f"{result.name}: {order}" for result in results for order in result.failed_orders]
+    lists = {"Findings in the prices": findings, "Notes": notes, "Orders that were not filled": failed}
+    return Section("Data", [_listing(title, lines) for title, lines in lists.items() if lines])
+
+
+def settings_blocks(comparison: Comparison) -> list[Block]:
+    runs = pd.DataFrame({result.name: _settings(result) for result in comparison.results}).T.rename_axis("Strategy")
+    shared = [column for column in runs if runs[column].nunique(dropna=False) == 1]
+    common = {column: runs[column].iloc[0] for column in shared}
+    common["Risk-free rate"] = f"{percent(comparison.risk_free)} {comparison.per}"
+    if comparison.market.dated:
+        common["Bars in a year"] = f"{comparison.figures['periods_per_year'].iloc[0]:,.6g}"
+    differing = runs.drop(columns=shared)
+    return [*([table(differing)] if differing.size else []), facts(common)]
+
+
+def software_block(command: str, used_backtrader: bool) -> Block:
+    packages = ["universal-bt", "numpy", "pandas", "scipy", "numba", *(["backtrader"] if used_backtrader else [])]
+    versions = ", ".join([*(f"{name} {version(name)}" for name in packages), f"Python {platform.python_version()}"])
+    return facts({**({"Command": command} if command else {}), "Versions": versions})
+
+
+def _settings(result: Result) -> dict[str, str]:
+    rules, own_broker = result.rules, result.engine == "broker"
+    policy = "a backtrader strategy" if result.policy is None else repr(result.policy)
+    return {
+        "Policy": textwrap.shorten(policy, 1000, placeholder=" ..."),
+        "Commission": "the broker's own" if own_broker else str(result.costs),
+        "Schedule": f"{rules}; sells after {rules.max_gap} bars without a price" if rules else "the strategy's own",
+        "Engine": _ENGINES.get(result.engine, result.engine),
+        "Prices": _prices(result.market),
+        "Assets": ", ".join(result.market.assets),
+    }
+
+
+def _prices(market: Market) -> str:
+    digest = hashlib.sha256(market.relatives.data).hexdigest()[:12]
+    size = counted(market.n_bars, "bar")
+    return f"{market.name or 'unnamed'}, {dates_of(market)}, {size} (SHA-256 of the relatives begins {digest})"
+
+
+def _listing(title: str, lines: list[str]) -> Block:
+    caption = f"And {len(lines) - _MOST_LINES:,} more." if len(lines) > _MOST_LINES else ""
+    return table(pd.DataFrame({"": lines[:_MOST_LINES]}), title=title, caption=caption, index=False)

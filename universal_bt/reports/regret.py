@@ -1,0 +1,110 @@
+"""The sections that set a run beside theory: regret and its guarantee, and the error of sampling."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from ..costs import Costs, as_costs
+from ..engine import backtest
+from ..guarantee import Guarantee
+from ..hindsight import BestCRP, best_crp
+from ..market import Market
+from ..result import Result
+from .comparison import Comparison
+from .formats import multiple, percent
+from .section import Block, Section, line_chart, table
+from .simplex import simplex_charts
+
+
+def regret_section(comparison: Comparison) -> Section:
+    online = [result for result in comparison.results if not result.hindsight and result.market.n_assets > 1]
+    if not online:
+        return Section("Regret", [])
+    rivals: dict[tuple[Market, Costs], Result] = {
+        _terms(result): result for result in comparison.results if _is_best_crp(result)
+    }
+    paths, rows, caveats = {}, {}, {}
+    for result in online:
+        market, costs = terms = _terms(result)
+        if terms not in rivals:
+            rivals[terms] = backtest(best_crp(market, costs), market, costs)
+        best = rivals[terms].log_wealth
+        guarantee = result.guarantee(best.iloc[-1])
+        paths[result.name] = best - result.log_wealth
+        rows[result.name] = best.iloc[-1], guarantee.regret, guarantee.bound, _standing(guarantee)
+        caveats |= dict.fromkeys(guarantee.voided_by if guarantee.bound is not None else ())
+    opening = (
+        "Regret is how far a strategy's log wealth is behind that of the best constant rebalanced portfolio (CRP), "
+        "which is chosen in hindsight, trades on every bar and pays the same commission. A regret of 0.69 is half "
+        "the wealth. A proven bound holds on any market at all, so real regret is usually far below it."
+    )
+    if any(result.costs is None for result in online):
+        opening += " Where a broker's own fees applied, the best CRP pays none."
+    columns = ["Best CRP's wealth (hindsight)", "Regret", "Bound", "Guarantee"]
+    figures = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("Strategy")
+    caption = f"The proofs do not cover {' or '.join(caveats)}." if caveats else ""
+    blocks: list[Block] = [
+        opening,
+        line_chart("Regret against the best CRP (hindsight)", paths, y_format=".3~f", styles=comparison.styles),
+        table(figures, {columns[0]: multiple, "Regret": "z,.3f", "Bound": ",.3f"}, caption=caption),
+    ]
+    return Section("Regret", blocks + simplex_charts(online))
+
+
+def sampling_section(comparison: Comparison) -> Section:
+    sampled = {
+        result.name: result.diagnostics for result in comparison.results if "standard_error" in result.learner_figures
+    }
+    if not sampled:
+        return Section("Sampling error", [])
+    sizes = _through_time(sampled, "effective_sample_size")
+    rates = _through_time(sampled, "acceptance_rate")
+    rows = {
+        name: {
+            "Method": figures.get("method"),
+            "Lockboxes": figures.get("lockboxes", math.nan),
+            "Lowest effective sample size": sizes[name].min() if name in sizes else math.nan,
+            "Standard error of final wealth": np.expm1(figures["standard_error"]),
+        }
+        for name, figures in sampled.items()
+    }
+    formats = {"Lockboxes": ",.0f", "Lowest effective sample size": ",.0f"}
+    blocks: list[Block] = [
+        "These strategies average over a finite set of constant portfolios, the lockboxes, in place of all of them. "
+        "The standard error is how far that may put final wealth from the exact average's.",
+        table(
+            pd.DataFrame.from_dict(rows, orient="index").rename_axis("Strategy"),
+            {**formats, "Standard error of final wealth": percent},
+        ),
+    ]
+    styles = comparison.styles
+    if sizes:
+        blocks.append(line_chart("Effective sample size", sizes, y_format=",.0f", styles=styles, half=True))
+    if rates:
+        title = "Share of moves accepted"
+        blocks.append(line_chart(title, rates, y_format=".0%", styles=styles, markers=True, half=True))
+    return Section("Sampling error", blocks)
+
+
+def _terms(result: Result) -> tuple[Market, Costs]:
+    return result.market, result.costs or as_costs(0.0)
+
+
+def _is_best_crp(result: Result) -> bool:
+    """Whether it is the very rival that regret is measured against, which saves a search."""
+    policy, rules = result.policy, result.rules
+    if not isinstance(policy, BestCRP) or rules is None or result.engine == "broker" or rules != type(rules)():
+        return False
+    return math.isclose(policy.log_wealth, result.account.log_wealth[-1], abs_tol=1e-8)  # Chosen on these terms.
+
+
+def _standing(guarantee: Guarantee) -> str:
+    if guarantee.bound is None:
+        return "none at these settings"
+    return "proven" if guarantee.proven else "does not cover this run"
+
+
+def _through_time(sampled: dict[str, dict[str, object]], figure: str) -> dict[str, pd.Series]:
+    series = {name: figures.get(figure) for name, figures in sampled.items()}
+    return {name: values for name, values in series.items() if isinstance(values, pd.Series) and values.notna().any()}
