@@ -34,7 +34,7 @@ class Source:
     tickers: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[TICKERS]...",
+            metavar="TICKERS",
             help="Yahoo tickers. With --file or --sample, the assets to keep.",
             show_default=False,
         ),
@@ -57,15 +57,15 @@ class Source:
         str, _prices("--unit-errors", "On a move of about 100 times: stop (the default), repair or keep.", "ACTION")
     ] = "stop"
     values: Annotated[
-        str, _files("--values", "prices (the default), returns, percent (returns in %) or relatives.", "KIND")
-    ] = "prices"
+        str | None, _files("--values", "prices, returns (0.015), percent (1.5) or relatives (1.015).", "KIND")
+    ] = None
     price_column: Annotated[str | None, _files("--price-column", "The column of prices.", "NAME")] = None
     date_column: Annotated[str | None, _files("--date-column", "The column of dates.", "NAME")] = None
     ticker_column: Annotated[str | None, _files("--ticker-column", "The column of asset names.", "NAME")] = None
     dayfirst: Annotated[bool | None, _files("--day-first/--month-first", "How to read 01/02/2024.")] = None
     decimal: Annotated[str | None, _files("--decimal", "The decimal mark: '.' or ','.", "MARK")] = None
     sheet: Annotated[str | None, _files("--sheet", "The sheet of a workbook.", "NAME")] = None
-    encoding: Annotated[str | None, _files("--encoding", "The text encoding, if not UTF-8.", "NAME")] = None
+    encoding: Annotated[str | None, _files("--encoding", "The text encoding, such as cp1250.", "NAME")] = None
     interval: Annotated[
         str, _yahoo("--interval", "daily (the default), weekly, monthly, 1h, 30m, 15m, 5m, 2m or 1m.", "BAR")
     ] = "daily"

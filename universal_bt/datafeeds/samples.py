@@ -61,8 +61,8 @@ def _rebound() -> Market:
 
 
 def _horse_race() -> Market:
-    relatives = np.tile([[2.0, 0.001], [2.0, 0.001], [2.0, 0.001], [0.001, 2.0]], (10, 1))
-    story = "on each bar one stock doubles and the other keeps 0.1% of its value, and Stock 1 wins 3 bars in 4"
+    relatives = np.tile([[2.0, 0.05], [2.0, 0.05], [2.0, 0.05], [0.05, 2.0]], (10, 1))
+    story = "on each bar one stock doubles and the other keeps 5% of its value, and Stock 1 wins 3 bars in 4"
     return _fictitious("horse-race", relatives, story)
 
 

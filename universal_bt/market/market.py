@@ -10,7 +10,9 @@ import pandas as pd
 from ..arrays import Bools, Floats, Stamps, frozen
 from ..errors import DataError, ParameterError, require_choice, require_number
 from ..rules import Rules
-from .validation import as_frame, bar_name, clean_index, clean_table, refuse_where
+from .findings import Finding, find
+from .layout import adjusted, by_role, on_local_dates
+from .validation import as_floats, as_frame, bar_name, clean_table, refuse_where
 
 CASH = "CASH"
 FIELDS = {"open": "first", "high": "max", "low": "min", "volume": "sum", "unadjusted": "last"}
@@ -26,9 +28,9 @@ class Market:
     ----------
     prices
         A DataFrame of adjusted closes: a column per asset, and a row per bar with dates or row numbers as its index.
-        A blank is a missing price.
+        A blank is a missing price. A frame from `yfinance.download` or `Ticker.history` is taken as it comes.
     name
-        What reports call the market.
+        What reports call the market, and the asset of a frame from `Ticker.history`.
     fields
         Tables shaped like `prices`, by the names in `FIELDS`.
     notes
@@ -43,7 +45,13 @@ class Market:
         fields: Mapping[str, pd.DataFrame] | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        table = clean_table(as_frame(prices))
+        tables = adjusted({role: as_floats(part) for role, part in by_role(as_frame(prices), name or "Asset").items()})
+        tables |= {key: _as_field(key, frame) for key, frame in (fields or {}).items()}
+        table = clean_table(tables.pop("close"))
+        tables = {key: frame[~frame.index.duplicated()].reindex_like(table) for key, frame in tables.items()}
+        if str(getattr(table.index, "tz", None)) == "UTC":  # What pandas makes of daily bars from several exchanges.
+            tables = on_local_dates({"close": table, **tables})
+            table = tables.pop("close")
         closes = table.to_numpy()
         refuse_where(
             (closes <= 0) | np.isinf(closes),
@@ -57,8 +65,7 @@ class Market:
         with np.errstate(over="ignore"):
             np.divide(carried[1:], carried[:-1], out=moves[1:], where=~np.isnan(carried[:-1]))
         refuse_where(np.isinf(moves), table, "price", "The move from the price before is too large to compute.")
-        aligned = {key: _aligned(key, frame, table) for key, frame in (fields or {}).items()}
-        self._fill(table, moves, quoted, name, aligned, notes, cash_asset=None)
+        self._fill(table, moves, quoted, name, tables, notes, cash_asset=None)
 
     @classmethod
     def from_relatives(cls, relatives: Any, *, name: str = "", notes: Sequence[str] = ()) -> Self:
@@ -66,7 +73,8 @@ class Market:
 
         Zeros are allowed. A blank is a missing price, and the next relative is then against the last price.
         """
-        table = clean_table(as_frame(relatives))
+        given = as_floats(as_frame(relatives))
+        table = clean_table(given)
         values = table.to_numpy()
         refuse_where(
             (values < 0) | np.isinf(values),
@@ -81,7 +89,7 @@ class Market:
             quoted[known.argmax(axis=0), np.arange(table.shape[1])] = True  # A first relative implies a price before.
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             closes = np.where(quoted, np.cumprod(moves, axis=0), np.nan)
-        prices = pd.DataFrame(closes, _with_opening_bar(table.index), table.columns, copy=False)
+        prices = pd.DataFrame(closes, _with_opening_bar(table.index, given.index), table.columns, copy=False)
         return cls.__new__(cls)._fill(prices, moves, quoted, name, {}, notes, cash_asset=None)
 
     def _fill(
@@ -172,6 +180,11 @@ class Market:
     def notes(self) -> tuple[str, ...]:
         return self._notes
 
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Unit errors, suspicious jumps, stale runs, listings and gaps. `str()` of each is a sentence."""
+        return find(self._prices, self._moves, self._quoted, self._cash_asset)
+
     @property
     def cash_asset(self) -> int | None:
         """The column that `with_cash` added."""
@@ -238,6 +251,10 @@ class Market:
         fields = {key: combine(frame, FIELDS[key]) for key, frame in self._fields.items()}
         return self._derive(combine(self._prices, "last"), moves, quoted, fields=fields)
 
+    def with_notes(self, *notes: str) -> Self:
+        """The same market, with more sentences for its results to carry."""
+        return self._derive(self._prices, self._moves, self._quoted, notes=(*self._notes, *notes))
+
     def with_cash(self, rate: float = 0.0) -> Self:
         """Add `CASH` as an asset that trades free and compounds at `rate` a year (a bar, where there are no dates)."""
         require_number("rate", rate, above=-1)
@@ -265,16 +282,17 @@ def require_market(market: object) -> None:
         raise ParameterError(f"Expected a Market; got {type(market).__name__}. Wrap a table of closes in Market(...).")
 
 
-def _aligned(key: str, frame: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
+def _as_field(key: str, frame: pd.DataFrame) -> pd.DataFrame:
     require_choice("field", key, FIELDS)
-    named = frame.set_axis([str(name) for name in frame.columns], axis=1).set_axis(clean_index(frame.index), axis=0)
-    return named[~named.index.duplicated()].reindex_like(prices).astype(np.float64)
+    return as_floats(as_frame(frame))
 
 
-def _with_opening_bar(index: pd.Index) -> pd.Index:
+def _with_opening_bar(index: pd.Index, given: pd.Index) -> pd.Index:
     """The index of relatives, with a bar put before it for the prices that they start from."""
     if not isinstance(index, pd.DatetimeIndex) or index.empty:
         return pd.RangeIndex(len(index) + 1)
+    if len(blank := given[given < index[0]]):  # As `pct_change` leaves it.
+        return index.insert(0, blank.max())
     spacing = (index[1:] - index[:-1]).median() if len(index) > 1 else pd.Timedelta(days=1)
     if spacing == pd.Timedelta(days=1) and (index.dayofweek < 5).all():
         spacing = pd.offsets.BDay()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..arrays import Bools
 from ..errors import DataError, LimitError
+from .dates import read_dates
 
 MAX_BARS = 5_000_000
 MAX_ASSETS = 10_000
@@ -30,7 +31,7 @@ def bar_name(label: Any) -> str:
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    """A DataFrame, Series, array or mapping of columns as a DataFrame of a size that is allowed."""
+    """A DataFrame, Series, array or mapping of columns as a DataFrame."""
     try:
         frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
     except (TypeError, ValueError) as error:
@@ -38,20 +39,25 @@ def as_frame(table: Any) -> pd.DataFrame:
             f"Expected a table with a row per bar and a column per asset; got {type(table).__name__}. "
             "For a file, use read_prices."
         ) from error
-    require_size(*frame.shape)
     if frame.shape[1] == 0:
         raise DataError("The table has no assets.")
     return frame
 
 
-def clean_table(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy of floats, oldest bar first, with unique text names and unique bars. Rows with no number are dropped."""
+def as_floats(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table as floats, under unique text names, on dates or row numbers."""
+    require_size(*frame.shape)
     names = pd.Index([str(name) for name in frame.columns])
     if names.has_duplicates:
         raise DataError(f"The asset {names[names.duplicated()][0]!r} appears more than once.")
     frame = frame.set_axis(names, axis=1).set_axis(clean_index(frame.index), axis=0)
-    values = np.array(_numeric(frame).to_numpy(dtype=np.float64, na_value=np.nan), order="C")
-    table = pd.DataFrame(values, frame.index, names, copy=False)
+    return pd.DataFrame(_numeric(frame).to_numpy(dtype=np.float64, na_value=np.nan), frame.index, names, copy=False)
+
+
+def clean_table(floats: pd.DataFrame) -> pd.DataFrame:
+    """A copy of a table from `as_floats`, oldest bar first, with unique bars. Rows with no number are dropped."""
+    names, values = floats.columns, np.array(floats.to_numpy(), order="C")
+    table = pd.DataFrame(values, floats.index, names, copy=False)
     blank = np.isnan(values)
     if blank.any():
         empty = blank.all(axis=0)
@@ -72,13 +78,7 @@ def clean_index(index: pd.Index) -> pd.Index:
     if pd.api.types.is_numeric_dtype(index) or len(index) == 0:
         return index
     if not isinstance(index, pd.DatetimeIndex):
-        try:
-            index = pd.DatetimeIndex(pd.to_datetime(index, format="ISO8601"))
-        except (TypeError, ValueError) as error:
-            raise DataError(
-                f"The index must hold dates or row numbers, and starts with {index[0]!r}. "
-                "Convert it with pandas.to_datetime, or give the file to read_prices."
-            ) from error
+        index = _spelt_dates(index)
     if index.tz is not None and (local := index.tz_localize(None)).is_normalized:
         return local
     return index
@@ -90,6 +90,18 @@ def refuse_where(bad: Bools, table: pd.DataFrame, noun: str, rule: str) -> None:
         row, column = np.argwhere(bad)[0]
         asset, value = table.columns[column], table.iat[row, column]
         raise DataError(f"{asset!r} has a {noun} of {value} on {bar_name(table.index[row])}. {rule}")
+
+
+def _spelt_dates(index: pd.Index) -> pd.DatetimeIndex:
+    labels = [None if pd.isna(label) else str(label) for label in index]
+    dates = read_dates(labels)
+    unread = dates.isna() & pd.notna(labels) if isinstance(dates, pd.DatetimeIndex) else np.ones(len(dates), bool)
+    if unread.any():
+        raise DataError(
+            f"The index must hold dates or row numbers, and has {index[unread.argmax()]!r}. "
+            "Convert it with pandas.to_datetime, or give the file to read_prices."
+        )
+    return dates.rename(index.name)
 
 
 def _numeric(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,101 @@
+"""Stops numbers that would be read without complaint and give a wrong result."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import DataError, require_choice
+from ..market import Market
+from ..market.findings import unit_factors
+from ..market.market import FIELDS
+from ..market.validation import bar_name, refuse_where
+
+UNIT_ERRORS = ("stop", "repair", "keep")
+
+
+def settle_units(market: Market, action: str) -> Market:
+    """Stop at a move of about 100 or 1,000 times, put the prices before it in the later unit, or let it stand."""
+    require_choice("unit_errors action", action, UNIT_ERRORS)
+    factors = unit_factors(market.moves)
+    slips = np.argwhere(factors != 1)
+    if action == "keep" or not len(slips):
+        return market
+    prices = market.prices
+    if action == "stop":
+        row, column = slips[0]
+        before, after = prices.iloc[: row + 1, column].dropna().iloc[-2:]
+        others = f" There are {len(slips)} such moves in all." if len(slips) > 1 else ""
+        raise DataError(
+            f"{market.assets[column]!r} goes from {before:.6g} to {after:.6g} on {bar_name(market.index[row])}, which "
+            f"looks like a unit error, such as pounds mixed with pence.{others} Go on with unit_errors='repair' "
+            "(--unit-errors repair) to put all prices in the latest unit, or 'keep' if the move is real."
+        )
+    scale = np.cumprod(factors[::-1], axis=0)[::-1] / factors
+    fields = {key: table for key in FIELDS if (table := market.field(key)) is not None}
+    fields = {key: table if key == "volume" else table * scale for key, table in fields.items()}
+    notes = [
+        f"{market.assets[column]} changed units on {', '.join(map(bar_name, market.index[slips[slips[:, 1] == column, 0]][:10]))}; "
+        "its prices were put in the latest unit."
+        for column in np.unique(slips[:, 1])
+    ]
+    return Market(prices * scale, name=market.name, fields=fields, notes=[*market.notes, *notes])
+
+
+def require_prices(table: pd.DataFrame) -> None:
+    """Refuse returns or price relatives that were passed as prices."""
+    values = table.to_numpy()[:, :50][:2_000]
+    columns = [column[np.isfinite(column)] for column in values.T]
+    columns = [column for column in columns if len(column) > 1]
+    if sum((column < 0).mean() > 0.1 for column in columns) * 2 >= max(len(columns), 1):
+        raise DataError(
+            "Many of the numbers are negative, so they look like returns and not prices. Say so with values='returns', "
+            "or 'percent' if 1.5 means 1.5% (--values)."
+        )
+    least_bars = 5 if len(columns) > 2 else 15
+    if sum(len(column) >= least_bars and _scatters_around_one(column) for column in columns) * 2 > len(columns):
+        raise DataError(
+            "The numbers scatter around 1 with no trend, so they look like price relatives and not prices. "
+            "Say which with values='relatives' or values='prices' (--values)."
+        )
+
+
+def _scatters_around_one(column: Floats) -> bool:
+    """A price stays near the one before. A relative is as far from the one before as from any other."""
+    near = column.min() < 1 < column.max() < 1e3 and abs(np.median(column) - 1) < 0.05
+    rebased = column[0] == 1 and len(column) < 30
+    return bool(near and not rebased and np.mean(np.diff(column) ** 2) > 1.2 * np.var(column))
+
+
+def as_relatives(table: pd.DataFrame, values: str) -> pd.DataFrame:
+    """Returns, as fractions, or relatives as relatives. Prices that were passed as either are refused."""
+    relatives = table if values == "relatives" else table + 1
+    if values == "returns":
+        rule = "No return is below -1. If 1.5 means 1.5%, say so with values='percent' (--values percent)."
+        refuse_where((relatives < 0).to_numpy(), table, "return", rule)
+    typical = relatives.median()
+    for asset in typical.index[typical > (3 if values == "relatives" else 1.5)][:1]:
+        raise DataError(
+            f"{asset!r} would typically grow {typical[asset]:.3g} times in one bar, so its numbers do not look like "
+            f"{'returns' if values == 'percent' else values}. Check values (--values)."
+        )
+    return relatives
+
+
+def look_like_bars(columns: Sequence[Floats]) -> bool:
+    """Whether, whatever their names, four of a few columns are an open and a close between a high and a low."""
+    if not 4 <= len(columns) <= 12:
+        return False
+    table = np.column_stack([column[:500] for column in columns])
+    table = table[(np.isfinite(table) & (table > 0)).all(axis=1)]
+    if len(table) < 10:
+        return False
+    logs = np.log(table)
+    above = (logs[:, :, None] >= logs[:, None, :]).mean(axis=0)
+    for high, low in np.argwhere((above > 0.98) & (above.T < 0.5)):
+        inside = [n for n in np.flatnonzero((above[high] > 0.98) & (above[:, low] > 0.98)) if n not in (high, low)]
+        crossing = any(above[a, b] < 0.85 and above[b, a] < 0.85 for a in inside for b in inside)
+        if crossing and np.median(logs[:, high] - logs[:, low]) < 5 * np.median(np.abs(np.diff(logs[:, inside[0]]))):
+            return True
+    return False

@@ -1,0 +1,196 @@
+"""A file's table as named columns of cells, before anything is known of what they mean."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from ..errors import DataError, LimitError
+from ..market.validation import MAX_ASSETS
+from .header import fields_and_assets, find_header, is_number, is_value
+from .numbers import PADDING
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 8 * MAX_ASSETS
+MAX_CELLS = 100_000_000
+UNNAMED = "column"
+"""With its number, what a column is called in a table without a header."""
+
+_SEPARATORS = ",;\t| "
+_HEAD_LINES, _HEAD_ROWS = 2_000, 100
+_LINE = re.compile(rb"[^\n]*\n")
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: list[str]
+    assets: list[str] | None
+    """Each column's asset, where the header has a row for that."""
+    columns: list[pa.Array]
+    first_line: int = 1
+    """The file's line that holds the first row."""
+    point_is_usual: bool = True
+    """False for a separator that goes with decimal commas."""
+    short_rows: Sequence[int] = ()
+    """The rows that had fewer fields than the header."""
+
+
+def require_cells(rows: int, columns: int) -> None:
+    """Refuse a table past the stated limits."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise LimitError(
+            f"{rows:,} rows of {columns:,} columns is past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
+            f"and {MAX_CELLS:,} cells in a file."
+        )
+
+
+def grid_from_frame(frame: pd.DataFrame) -> Grid:
+    """A table whose columns have types already, as Parquet's do."""
+    if frame.columns.nlevels > 2:
+        raise DataError("The columns have more than two levels.")
+    levels = [[str(name) for name in frame.columns.get_level_values(n)] for n in range(frame.columns.nlevels)]
+    columns = [_typed(column) for _, column in frame.items()]
+    index = frame.index
+    if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu":
+        names = [str(name or "") for name in index.names]
+        levels = [names + level for level in levels]
+        columns = [*(_typed(index.get_level_values(n)) for n in range(index.nlevels)), *columns]
+    if len(levels) == 1:
+        return Grid(levels[0], None, columns)
+    if both := fields_and_assets(*levels):
+        return Grid(*both, columns)
+    raise DataError("The columns have two levels, but not one of assets and one of fields such as Close.")
+
+
+def _typed(column: pd.Series | pd.Index) -> pa.Array:
+    if column.dtype.kind in "fiu":
+        return pa.array(column.to_numpy(dtype=np.float64, na_value=np.nan), from_pandas=True)
+    if column.dtype.kind == "M":
+        return pa.array(column)
+    return pa.array([None if missing else str(cell) for cell, missing in zip(column, column.isna())], pa.string())
+
+
+def grid_from_rows(rows: Iterable[Sequence[str]], date_column: str | None) -> Grid:
+    """A sheet of a workbook."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([" ".join(cell.splitlines()) for cell in row] for row in rows)
+    return grid_from_text(text.getvalue(), date_column, separator=",")
+
+
+def grid_from_text(text: str, date_column: str | None, separator: str | None = None) -> Grid:
+    """Delimited text, with any of the usual separators."""
+    opening = text[:400].lstrip()
+    if opening.startswith(("{", "[{", "<!", "<?", "<html", "<HTML")):
+        kind = "a web page or XML" if opening.startswith("<") else "JSON, perhaps a vendor's error message,"
+        raise DataError(f"It holds {kind} and not a table of prices. It starts: {' '.join(opening.split())[:200]}")
+    if "\0" in text:
+        raise DataError("It is not text. Give CSV or other delimited text, an .xlsx workbook or a .parquet file.")
+    data = text.encode(errors="replace")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data += b"" if data.endswith(b"\n") else b"\n"
+    n_lines = data.count(b"\n")
+    require_cells(n_lines, 1)
+    separator = separator or _separator(data)
+    try:
+        head = list(islice(_head(data, separator), _HEAD_ROWS))
+    except csv.Error as error:
+        raise DataError(f"Its first lines are not a table: {error}.") from error
+    if not head:
+        raise DataError("It is empty.")
+    header = find_header([row for row, _, _ in head], date_column)
+    if header.height >= len(head):
+        raise DataError("It has no rows of prices below its header.")
+    _, skipped_lines, skipped_bytes = head[header.height - 1] if header.height else ([], 0, 0)
+    names = header.names or [f"{UNNAMED} {n + 1}" for n in range(max(len(row) for row, _, _ in head))]
+    require_cells(n_lines, len(names))
+    body = memoryview(data)[skipped_bytes:]
+    columns = None if separator == " " else _columns(body, separator, len(names), n_lines - skipped_lines)
+    short_rows: list[int] = []
+    if columns is None:
+        evened, short_rows, n_rows = _evened(body, separator, len(names), skipped_lines)
+        columns = _columns(memoryview(evened), ",", len(names), n_rows) or []
+    return Grid(names, header.assets, columns, skipped_lines + 1, separator != ";", short_rows)
+
+
+def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    trimmed = (line.strip() for line in lines) if separator == " " else lines
+    return csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _separator(data: bytes) -> str:
+    """The one that cuts the most cells that are dates or numbers, as a share of all."""
+    lines = (data[line.start() : min(line.end(), line.start() + 500)] for line in _LINE.finditer(data))
+    head = [line.decode(errors="ignore") for line in islice(lines, _HEAD_LINES) if re.search(rb"\d", line)]
+    head = head[:_HEAD_ROWS][-12:]
+
+    def share(separator: str) -> float:
+        cells = [cell.strip() for line in head for row in _rows([line], separator) for cell in row if cell.strip()]
+        return sum(map(is_value, cells)) / max(len(cells), 1)
+
+    return max((mark for mark in _SEPARATORS if any(mark in line for line in head)), key=share, default=",")
+
+
+def _head(data: bytes, separator: str) -> Iterator[tuple[list[str], int, int]]:
+    """Each row that is not empty, with the lines and the bytes that have been read by its end."""
+    n_lines = n_bytes = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal n_lines, n_bytes
+        for line in islice(_LINE.finditer(data), _HEAD_LINES):
+            n_lines, n_bytes = n_lines + 1, line.end()
+            require_cells(1, 1 if separator == " " else data.count(separator.encode(), *line.span()))
+            yield line[0].decode()
+
+    for row in _rows(lines(), separator):
+        if any(cell.strip(PADDING) for cell in row):
+            yield row, n_lines, n_bytes
+
+
+def _columns(body: memoryview, separator: str, width: int, n_rows: int) -> list[pa.Array] | None:
+    """The columns as text, if every line is a row of this width."""
+    names = [str(n) for n in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 23, 200 * width)),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    # A quote that is never closed swallows the lines after it.
+    return [column.combine_chunks() for column in table.columns] if len(table) == n_rows else None
+
+
+def _evened(body: memoryview, separator: str, width: int, skipped_lines: int) -> tuple[bytes, list[int], int]:
+    """Rows of uneven width as plain CSV of one width, which of them were short, and how many there are."""
+    text, short, n_rows = io.StringIO(), [], 0
+    writer = csv.writer(text, lineterminator="\n")
+    try:
+        for row in _rows(io.TextIOWrapper(io.BytesIO(body), "utf-8"), separator, strict=True):
+            if any(is_number(cell.strip()) for cell in row[width:]):
+                raise DataError(too_many_fields(skipped_lines + n_rows + 1))
+            if len(row) < width:
+                short.append(n_rows)
+            writer.writerow([cell.replace("\n", " ") for cell in row[:width]] + [""] * (width - len(row)))
+            n_rows += 1
+    except csv.Error as error:
+        raise DataError(f"Line {skipped_lines + n_rows + 1} has a quotation mark out of place ({error}).") from error
+    return text.getvalue().encode(), short, n_rows
+
+
+def too_many_fields(line: int) -> str:
+    return (
+        f"Line {line} has more numbers than the header has names. If commas are used both between fields and inside "
+        "numbers (as decimal commas or for thousands), save the file with semicolons or with quoted numbers."
+    )

@@ -1,0 +1,207 @@
+"""From the paths that a user names to the tables in them: folders, globs, compression, workbooks and Parquet."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import charset_normalizer
+import pyarrow.parquet
+
+from ..errors import DataError, LimitError, ParameterError, UniversalBTError, require_choice
+from ..market.validation import MAX_ASSETS
+from .grid import Grid, grid_from_frame, grid_from_rows, grid_from_text, require_cells
+from .options import Options
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+MAX_BYTES = 1_000_000_000
+MAX_EXPANSION = 100
+"""Prices compress about fivefold. Past `_ANY_EXPANSION` bytes, a file that grows more than this is not prices."""
+_ANY_EXPANSION = 64_000_000
+
+_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_WORKBOOKS, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".zip", ".xls", *_WORKBOOKS, *_PARQUET, *_UNPACKERS)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One table of a file."""
+
+    grid: Grid
+    name: str = ""
+    """That of its sheet or its member of the archive, where it is one of several."""
+    place: str = ""
+    """Where in the file it is, for messages."""
+    sheets: Sequence[str] = ()
+    """The workbook's sheets that hold tables, if there are several."""
+
+
+def find_files(paths: Paths) -> list[Path]:
+    """The files that paths, folders and globs stand for, each once and in order."""
+    named = [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else list(paths)
+    if not named or not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in named):
+        raise ParameterError(f"Expected a file, a folder, a glob or a list of them; got {paths!r:.80}.")
+    files: dict[Path, Path] = {}
+    for name in named:
+        with naming(os.fspath(name)):
+            for file in _expand(Path(name).expanduser()):
+                files.setdefault(file.resolve(), file)
+    with naming("These files"):
+        _require_bytes(sum(file.stat().st_size for file in files))
+    return list(files.values())
+
+
+def _expand(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if path.exists() and not path.is_dir():
+        raise DataError("It is a device or a pipe. Save the prices to a file first.")
+    if path.is_dir():
+        found = [file for file in path.iterdir() if _holds_prices(file)]
+    else:
+        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    files = sorted(file for file in found if file.is_file() and not file.name.startswith("~$"))
+    if not files:
+        raise DataError("The folder holds no CSV, text, xlsx or Parquet file." if path.is_dir() else "No such file.")
+    return files
+
+
+def _holds_prices(file: PurePath) -> bool:
+    return file.suffix.lower() in _SUFFIXES and not file.name.lower().startswith((".", "readme", "license"))
+
+
+def stem_of(file: PurePath) -> str:
+    """A file's name without `.csv` or `.csv.gz`. `BRK.B.csv` keeps its B."""
+    name = PurePath(file.name)
+    while name.suffix.lower() in _SUFFIXES:
+        name = PurePath(name.stem)
+    return name.name
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the file's name before any error, and turn the system's and the unpackers' errors into the user's."""
+    try:
+        yield
+    except UniversalBTError as error:
+        error.args = (f"{source}: {error}" if source else str(error),)
+        raise
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise DataError(f"{source}: Cannot read it: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def open_file(file: Path, options: Options) -> Iterator[Part]:
+    """Each table in a file."""
+    data = file.read_bytes()
+    if file.suffix.lower() != ".zip":
+        yield from _open(file, data, options)
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = sorted(name for name in archive.namelist() if _holds_prices(PurePath(name)))
+        _require_bytes(sum(archive.getinfo(name).file_size for name in members), packed=len(data))
+        if not 0 < len(members) <= MAX_ASSETS:
+            raise DataError(f"The archive holds {len(members):,} price files; it may hold 1 to {MAX_ASSETS:,}.")
+        for name in members:
+            with naming(name):
+                with _damage("archive"):
+                    member = archive.read(name)
+                parts = list(_open(PurePath(name), member, options))
+            yield from (replace(part, name=part.name or stem_of(PurePath(name)), place=name) for part in parts)
+
+
+def _open(file: PurePath, data: bytes, options: Options) -> Iterator[Part]:
+    suffix = file.suffix.lower()
+    if suffix in _UNPACKERS:
+        packed = len(data)
+        data = _UNPACKERS[suffix](io.BytesIO(data)).read(_most_bytes(packed) + 1)
+        _require_bytes(len(data), packed)
+        suffix = PurePath(file.stem).suffix.lower()
+    if suffix in _WORKBOOKS:
+        yield from _sheets(data, options)
+    elif suffix in _PARQUET:
+        yield Part(_parquet(data))
+    elif data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError("It is a workbook in the old .xls format. Save it as .xlsx or CSV.")
+    else:
+        yield Part(grid_from_text(_decoded(data, options.encoding), options.date_column))
+
+
+def _most_bytes(packed: int) -> int:
+    return min(MAX_BYTES, max(_ANY_EXPANSION, MAX_EXPANSION * packed))
+
+
+def _require_bytes(size: int, packed: int | None = None) -> None:
+    if size > (MAX_BYTES if packed is None else _most_bytes(packed)):
+        expansion = "" if packed is None else f", or {MAX_EXPANSION} times the compressed size"
+        raise LimitError(f"The data is past the limit of {MAX_BYTES / 1e9:g} GB{expansion}. Split it, or cut it down.")
+
+
+def _decoded(data: bytes, encoding: str | None) -> str:
+    candidates = [encoding] if encoding else ["ascii", "utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=candidates, threshold=100.0, language_threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise DataError(f"It is not text in {' or '.join(candidates[-3:])}. Name its encoding (--encoding).")
+    return str(match)
+
+
+@contextmanager
+def _damage(kind: str) -> Iterator[None]:
+    """The libraries that parse binary formats raise errors of every class on a damaged file."""
+    try:
+        yield
+    except (UniversalBTError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(f"It is not a readable {kind}: {error}.") from error
+
+
+def _parquet(data: bytes) -> Grid:
+    with _damage("Parquet file"):
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+        about = file.metadata
+        require_cells(about.num_rows, about.num_columns)
+        _require_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)))
+        return grid_from_frame(file.read().to_pandas())
+
+
+def _sheets(data: bytes, options: Options) -> Iterator[Part]:
+    import openpyxl
+
+    with _damage("workbook"), warnings.catch_warnings(action="ignore", category=UserWarning):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _require_bytes(sum(member.file_size for member in archive.infolist()), packed=len(data))
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        if options.sheet is None:
+            chosen = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        else:
+            require_choice("sheet", options.sheet, book.sheetnames)
+            chosen = [book[options.sheet]]
+        sheets = {sheet.title: list(_cells(sheet)) for sheet in chosen}
+    # A cover or a page of notes has hardly a row that starts with a digit.
+    tables = [title for title, rows in sheets.items() if sum(any(c[:1].isdigit() for c in row) for row in rows) > 1]
+    for title in tables or list(sheets)[:1]:
+        place = f"sheet {title!r}" + (" (choose another with --sheet)" if len(sheets) > 1 else "")
+        with naming(place):
+            grid = grid_from_rows(sheets[title], options.date_column)
+        yield Part(grid, title, place, tables) if len(tables) > 1 else Part(grid, place=place)
+
+
+def _cells(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # Some writers state a wrong size, and openpyxl would stop there.
+    for count, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        require_cells(count, len(row))
+        yield ["" if cell is None else str(cell) for cell in row]

@@ -1,0 +1,126 @@
+"""What a reader should know about a market's prices before trusting a result on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Ints
+from .validation import bar_name
+
+STALE_BARS = 5
+"""This many bars in a row that repeat the price before are a stale run."""
+JUMP = 1.4
+"""A suspicious jump is at least this factor either way, which a 3-for-2 split is, ..."""
+JUMP_IN_USUAL_MOVES = 10
+"""... and at least this many times the asset's median move."""
+_UNIT_TOLERANCE = 1.4
+_JUMPS_LISTED = 3
+_PAUSE_DAYS, _PAUSE_IN_USUAL_STEPS = 12, 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fact about the data. `str()` gives it as a sentence."""
+
+    kind: str
+    """`unit error`, `jump`, `stale`, `gap`, `late start`, `early end` or `pause`."""
+    asset: str | None
+    """None where it concerns every asset."""
+    start: Any
+    end: Any
+    """The first and last bar concerned."""
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def unit_factors(moves: Floats) -> Floats:
+    """100, 1,000 or their inverses where a move is about that, as when pounds and pence are mixed; else 1."""
+    factors = np.ones(moves.shape)
+    large = np.nonzero((moves > 100 / _UNIT_TOLERANCE) | (moves < _UNIT_TOLERANCE / 100))
+    for unit in 1e-3, 1e-2, 1e2, 1e3:
+        near = (moves[large] > unit / _UNIT_TOLERANCE) & (moves[large] < unit * _UNIT_TOLERANCE)
+        factors[tuple(axis[near] for axis in large)] = unit
+    return factors
+
+
+def find(prices: pd.DataFrame, moves: Floats, quoted: Bools, cash_asset: int | None) -> tuple[Finding, ...]:
+    """The findings on a market, gravest kind first."""
+    found = list(_pauses(prices.index))
+    for column, (asset, own_moves, own_quoted) in enumerate(zip(prices.columns, moves.T, quoted.T, strict=True)):
+        rows = np.flatnonzero(own_quoted)
+        if column != cash_asset:
+            found += _coverage(asset, prices.index, rows)
+            found += _jumps(asset, prices.index, rows[1:], own_moves[rows[1:]])
+            found += _stale(asset, prices.index, rows[1:], own_moves[rows[1:]])
+    order = "unit error", "jump", "pause", "stale", "early end", "late start", "gap"
+    return tuple(sorted(found, key=lambda finding: order.index(finding.kind)))
+
+
+def _pauses(index: pd.Index) -> Iterator[Finding]:
+    if isinstance(index, pd.DatetimeIndex):
+        days = np.asarray((index[1:] - index[:-1]) / pd.Timedelta(days=1))
+        long = np.flatnonzero(days > max(_PAUSE_DAYS, _PAUSE_IN_USUAL_STEPS * np.median(days)))
+        if len(long):
+            start, end = index[days.argmax()], index[days.argmax() + 1]
+            text = f"No asset has a price between {bar_name(start)} and {bar_name(end)}{_longest_of(long, 'pauses')}."
+            yield Finding("pause", None, start, end, text)
+
+
+def _coverage(asset: str, index: pd.Index, rows: Ints) -> Iterator[Finding]:
+    if not len(rows):
+        yield Finding("gap", asset, index[0], index[-1], f"{asset} has no price on any of these bars.")
+        return
+    first, last = index[rows[0]], index[rows[-1]]
+    if rows[0] > 0:
+        text = f"{asset} has no price until {bar_name(first)}, and no weight before then."
+        yield Finding("late start", asset, index[0], first, text)
+    if rows[-1] < len(index) - 1:
+        text = f"{asset} has no price after {bar_name(last)}, {_bars(len(index) - 1 - rows[-1])} before the end."
+        yield Finding("early end", asset, last, index[-1], text)
+    missing = np.diff(rows) - 1
+    if missing.any():
+        longest = missing.argmax()
+        start, end = index[rows[longest] + 1], index[rows[longest + 1] - 1]
+        detail = f"; the longest gap is {_bars(missing[longest])}" if np.count_nonzero(missing) > 1 else ""
+        text = f"{asset} has no price on {_bars(missing.sum())}{detail}, starting at {bar_name(start)}."
+        yield Finding("gap", asset, start, end, text)
+
+
+def _jumps(asset: str, index: pd.Index, rows: Ints, moves: Floats) -> Iterator[Finding]:
+    if not ((moves >= JUMP) | (moves <= 1 / JUMP)).any():
+        return
+    sizes = np.abs(np.log(np.maximum(moves, 1e-300)))
+    slips = unit_factors(moves) != 1
+    jumps = np.flatnonzero(slips | (sizes >= max(np.log(JUMP), JUMP_IN_USUAL_MOVES * np.median(sizes))))
+    listed = np.sort(jumps[np.argsort(-sizes[jumps], kind="stable")[:_JUMPS_LISTED]])
+    for jump in listed:
+        bar, move = index[rows[jump]], moves[jump]
+        size = f"to {move:.3g} times its price" if slips[jump] or move >= 10 else f"{move - 1:+.0%}"
+        cause = "a change of units" if slips[jump] else "a bad price or a split that was not adjusted for"
+        more = f" It has {len(jumps)} such moves in all." if jump == listed[-1] and len(jumps) > len(listed) else ""
+        text = f"{asset} moves {size} on {bar_name(bar)}: check for {cause}.{more}"
+        yield Finding("unit error" if slips[jump] else "jump", asset, bar, bar, text)
+
+
+def _stale(asset: str, index: pd.Index, rows: Ints, moves: Floats) -> Iterator[Finding]:
+    edges = np.flatnonzero(np.diff(moves == 1, prepend=False, append=False))
+    starts, lengths = edges[::2], edges[1::2] - edges[::2]
+    stale = lengths[lengths >= STALE_BARS]
+    if len(stale):
+        first = starts[lengths.argmax()]
+        start, end = index[rows[first]], index[rows[first + lengths.max() - 1]]
+        span = f"{_bars(lengths.max())} from {bar_name(start)} to {bar_name(end)}{_longest_of(stale, 'stale runs')}"
+        yield Finding("stale", asset, start, end, f"{asset} does not move for {span}.")
+
+
+def _longest_of(cases: Ints, plural: str) -> str:
+    return f", the longest of {len(cases):,} {plural}" if len(cases) > 1 else ""
+
+
+def _bars(count: int) -> str:
+    return f"{count:,} bar{'s' if count != 1 else ''}"
