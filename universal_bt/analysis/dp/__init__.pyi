@@ -1,0 +1,15 @@
+from .component_hedge import ComponentHedge as ComponentHedge
+from .expanded_hedge import ExpandedHedge as ExpandedHedge
+from .game import Game as Game
+from .game import Optimum as Optimum
+from .game import offline_optimum as offline_optimum
+from .game import play as play
+from .graph import Graph as Graph
+from .learner import OnlineLearner as OnlineLearner
+from .packing import IntervalSchedulingProblem as IntervalSchedulingProblem
+from .packing import KnapsackProblem as KnapsackProblem
+from .packing import RodCuttingProblem as RodCuttingProblem
+from .perturbed_leader import FollowThePerturbedLeader as FollowThePerturbedLeader
+from .problem import Problem as Problem
+from .splitting import MatrixChainProblem as MatrixChainProblem
+from .splitting import SearchTreeProblem as SearchTreeProblem

@@ -1,0 +1,102 @@
+"""What the three online algorithms share."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...arrays import Floats, Ints, frozen
+from ...errors import require_number
+from .problem import Problem, Solution, require_problem
+
+MAX_ETA = 1e100
+"""Far past all-or-nothing, and low enough that log weights stay finite."""
+
+
+class OnlineLearner(ABC):
+    """Predicts a random solution, sees a trial, and learns from it.
+
+    Parameters
+    ----------
+    problem
+        The dynamic program.
+    eta
+        The learning rate. `tuned` chooses it from the number of trials.
+    seed
+        Seeds the draws.
+    """
+
+    def __init__(self, problem: Problem, eta: float, seed: int = 0) -> None:
+        require_problem(problem)
+        require_number("eta", eta, at_least=0, at_most=MAX_ETA)
+        require_number("seed", seed, at_least=0, whole=True)
+        self.problem, self.eta = problem, float(eta)
+        self.n_trials = 0
+        """The trials seen so far."""
+        self._graph = problem.graph
+        self._random = np.random.default_rng(seed)
+        self._mean = np.zeros(self._graph.n_multiedges)
+        self._start()
+
+    @classmethod
+    def tuned(cls, problem: Problem, n_trials: int, scale: float = 1.0, seed: int = 0) -> Self:
+        """The learner whose `eta` suits `regret_bound(n_trials, scale)`."""
+        require_problem(problem)
+        require_number("n_trials", n_trials, at_least=1, whole=True)
+        require_number("scale", scale, above=0)
+        return cls(problem, cls._tuned_eta(problem, n_trials) / scale, seed)
+
+    @property
+    def mean(self) -> Floats:
+        """How often, on average, `sample` uses each multiedge."""
+        return frozen(self._mean.copy())
+
+    def expected_loss(self, trial: ArrayLike) -> float:
+        """The mean loss on a trial of the solutions that `sample` draws now."""
+        return float(np.einsum("m,m", self._mean, self.problem.trial_losses(trial)))
+
+    def sample(self) -> Solution:
+        """Draw a solution, in the form that the problem describes."""
+        return self.problem.solution(self._draw())
+
+    def update(self, trial: ArrayLike) -> None:
+        """Learn from a trial."""
+        self._learn(self.problem.features(trial))
+        self.n_trials += 1
+
+    def regret_bound(self, n_trials: int, scale: float = 1.0) -> float:
+        """The most that expected regret can be over a new learner's first `n_trials`, at this `eta`.
+
+        `scale` is the width of a range that holds 0 and every multiedge's loss. It is 1 for access probabilities and
+        for profits from 0 to 1, and the largest dimension cubed for matrix chains.
+        """
+        require_number("n_trials", n_trials, at_least=0, whole=True)
+        require_number("scale", scale, at_least=0)
+        always_worst = float(n_trials * self._graph.longest)
+        rate = min(self.eta * scale, MAX_ETA)
+        return scale * (min(self._bound(rate, n_trials), always_worst) if rate else always_worst)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: eta {self.eta:.4g}, {self.n_trials:,} trials seen>"
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Set up the state, and fill `_mean`."""
+
+    @abstractmethod
+    def _learn(self, features: Floats) -> None:
+        """Move the state on, and fill `_mean`."""
+
+    @abstractmethod
+    def _draw(self) -> Ints:
+        """A multipath."""
+
+    @abstractmethod
+    def _bound(self, eta: float, n_trials: int) -> float:
+        """`regret_bound` at a scale of 1."""
+
+    @staticmethod
+    @abstractmethod
+    def _tuned_eta(problem: Problem, n_trials: int) -> float:
+        """The rate that suits `_bound`."""

@@ -1,0 +1,11 @@
+from .clustering import Leadership as Leadership
+from .clustering import leadership as leadership
+from .costs import TreeCosts as TreeCosts
+from .costs import tree_costs as tree_costs
+from .key_files import read_keys as read_keys
+from .prediction import Search as Search
+from .prediction import predicted_search as predicted_search
+from .rotations import RotationPrior as RotationPrior
+from .splay import SplayTree as SplayTree
+from .static import best_static_tree as best_static_tree
+from .static import tree_from_distribution as tree_from_distribution
