@@ -16,6 +16,7 @@ from .guarantee import Guarantee, assess
 from .hindsight import best_crp
 from .ledger import Account
 from .market import Market
+from .market.findings import Finding
 from .market.validation import bar_name
 from .metrics import relative_metrics, simple_returns, wealth_metrics, years_of
 from .policies.protocol import PolicyLike
@@ -149,9 +150,9 @@ class Result:
         return (*self.market.notes, *self._write_offs(), *self.engine_notes)
 
     @property
-    def findings(self) -> tuple[Any, ...]:
+    def findings(self) -> tuple[Finding, ...]:
         """What looks wrong in the prices. `str()` of each is a sentence."""
-        return tuple(getattr(self.market, "findings", ()))
+        return self.market.findings
 
     def metrics(self, benchmark: "Benchmark | None" = None, risk_free: float = 0.0) -> pd.Series:
         """The usual figures, by name: a year where the market has dates, and a bar where it has none.
@@ -182,7 +183,8 @@ class Result:
         """
         if best_log_wealth is None:
             best_log_wealth = best_crp(self.market, self.costs or 0.0).log_wealth
-        regret = best_log_wealth - float(self.account.log_wealth[-1])
+        own = self.account.log_wealth[-1]
+        regret = 0.0 if own == best_log_wealth else float(best_log_wealth - own)  # Both may be ruined.
         return assess(regret, self.policy, self.market, self.costs, self.rules, own_broker=self.engine == "broker")
 
     def plot(self) -> "Figure":

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from ..reports.comparison import Comparison
 
 DEFAULT_STRATEGIES = ("up", "sampler", "eg", "bcrp", "hold", "crp")
-_MOST_REMARKS = 8
+_MOST_REMARKS = 3
 
 
 def _output(flag: str, metavar: str, text: str) -> Any:
@@ -176,11 +176,14 @@ def _print_comparison(comparison: "Comparison") -> None:
 
 
 def _print_remarks(comparison: "Comparison") -> None:
-    remarks = list(comparison.caveats())
-    for result in comparison.results:
-        remarks += [*result.notes, *map(str, result.findings), *result.failed_orders]
-    remarks = list(dict.fromkeys(remarks))
-    for remark in remarks[:_MOST_REMARKS]:
-        warn(f"Note: {remark}", wrap=True)
-    if len(remarks) > _MOST_REMARKS:
-        warn(f"And {len(remarks) - _MOST_REMARKS:,} more notes, which --json and --report list.")
+    kinds = {
+        "notes": comparison.caveats() + comparison.notes,
+        "findings in the prices": comparison.findings,
+        "unfilled orders": comparison.failed_orders,
+    }
+    for kind, remarks in kinds.items():
+        shown = remarks if len(remarks) <= _MOST_REMARKS else remarks[: _MOST_REMARKS - 1]
+        for remark in shown:
+            warn(f"Note: {remark}", wrap=True)
+        if len(shown) < len(remarks):
+            warn(f"Note: --report and --json list {len(remarks) - len(shown):,} more {kind}.")

@@ -16,7 +16,7 @@ from ..metrics import on_bars, wealth_metrics
 from ..policies.buy_and_hold import BuyAndHold
 from ..result import Benchmark, Result, benchmark_log_wealth
 from .formats import Format, multiple, number, percent, ratio
-from .section import PALETTE, Block, Tabs
+from .section import MUTED, Block, Tabs, color_at
 
 Results = Result | Iterable[Result] | Mapping[str, Result]
 
@@ -26,7 +26,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "cagr": ("CAGR", percent),
     "volatility": ("Volatility", percent),
     "sharpe": ("Sharpe", ratio),
-    "sharpe_error": ("Sharpe's error", lambda error: f"±{ratio(error)}"),
+    "sharpe_error": ("Std. error", lambda error: f"±{ratio(error)}"),
     "sortino": ("Sortino", ratio),
     "calmar": ("Calmar", ratio),
     "max_drawdown": ("Max drawdown", percent),
@@ -86,10 +86,10 @@ class Comparison:
 
     @cached_property
     def styles(self) -> dict[str, dict[str, Any]]:
-        """Each name's line in every chart. Hindsight is dotted."""
+        """Each name's line in every chart. Hindsight is dotted, and buy-and-hold is grey."""
         styles: dict[str, dict[str, Any]] = {name: {"color": "#0f172a", "width": 1.1} for name in self.log_wealth}
         for position, result in enumerate(self.results):
-            styles[result.name] = {"color": PALETTE[position % len(PALETTE)]}
+            styles[result.name] = {"color": MUTED if position and result is self.held else color_at(position)}
             if result.hindsight:
                 styles[result.name]["dash"] = "dot"
         return styles
@@ -102,7 +102,7 @@ class Comparison:
     @property
     def per(self) -> str:
         """What rates are quoted for."""
-        return "a year" if self.market.dated else "a bar"
+        return "per year" if self.market.dated else "per bar"
 
     @property
     def span(self) -> str:
@@ -120,6 +120,18 @@ class Comparison:
         frame = self.figures[list(figures)].rename(columns=titles).rename_axis("Strategy")
         return frame, {title: _COLUMNS[figure][1] for figure, title in titles.items()}
 
+    @property
+    def findings(self) -> list[str]:
+        return list(dict.fromkeys(str(finding) for result in self.results for finding in result.findings))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for result in self.results for note in result.notes))
+
+    @property
+    def failed_orders(self) -> list[str]:
+        return [f"{result.name}: {order}" for result in self.results for order in result.failed_orders]
+
     def caveats(self) -> list[str]:
         """Sentences on what makes the rows less comparable than they look."""
         first, *_ = self.log_wealth.values()
@@ -135,8 +147,10 @@ class Comparison:
         ]
 
     def tabs(self, blocks_of: Callable[[Result], list[Block]]) -> list[Block]:
-        """A panel of blocks for each result that has any."""
+        """A panel of blocks for each result that has any. A lone result needs no tabs."""
         panels = {result.name: blocks for result in self.results if (blocks := blocks_of(result))}
+        if len(self.results) == 1:
+            return panels.get(self.results[0].name, [])
         return [Tabs(panels)] if panels else []
 
 

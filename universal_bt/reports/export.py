@@ -5,6 +5,7 @@ import datetime
 import json
 import math
 import os
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 
 from ..market import Market
 from ..market.validation import bar_name
+from ..policies.constant import ConstantRebalanced
 from ..saving import replacing
 from ..text import for_spreadsheet
 
@@ -39,7 +41,7 @@ def describe_market(market: Market) -> dict[str, Any]:
         "start": market.index[0],
         "end": market.index[-1],
         "notes": market.notes,
-        "findings": [str(finding) for finding in getattr(market, "findings", ())],
+        "findings": [str(finding) for finding in market.findings],
     }
 
 
@@ -47,6 +49,15 @@ def describe_costs(result: "Result") -> dict[str, Any] | None:
     """The commission both as a fee per side and as c. None where a broker's own fees applied."""
     costs = result.costs
     return costs and {"fee_per_side": costs.fee, "c": costs.c, "exact": costs.exact, "description": str(costs)}
+
+
+def policy_text(result: "Result") -> str | None:
+    """The call that makes a result's policy, with its seed. Constant weights are given by name."""
+    policy = result.policy
+    if isinstance(policy, ConstantRebalanced) and policy.weights is not None:
+        named = zip(policy.assets or result.market.assets, policy.weights.tolist(), strict=True)
+        return f"ConstantRebalanced({ {asset: weight for asset, weight in named if weight} })"
+    return None if policy is None else textwrap.shorten(repr(policy), 2000, placeholder=" ...")
 
 
 def describe_result(result: "Result", figures: pd.Series) -> dict[str, Any]:
@@ -58,7 +69,7 @@ def describe_result(result: "Result", figures: pd.Series) -> dict[str, Any]:
         "sampling_error": result.learner_figures.get("standard_error"),
         "next_weights": result.next_weights,
         "next_weights_date": result.market.index[-1],
-        "policy": result.policy and repr(result.policy),
+        "policy": policy_text(result),
         "commission": describe_costs(result),
         "rules": result.rules,
         "engine": result.engine,

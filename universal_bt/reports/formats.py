@@ -28,7 +28,11 @@ def percent(value: float) -> str:
     points = 100 * value
     if not math.isfinite(points):
         return UNDEFINED if math.isnan(points) else "overflow"
-    return f"{points:.1f}%" if 0.995 <= abs(points) < 999.95 or not points else f"{_rough(points)}%"
+    if abs(points) < 1e-10:
+        return "0%"
+    if 0.005 <= abs(points) < 999.95:
+        return f"{points:.{1 if abs(points) >= 0.995 else 2}f}%"
+    return f"{_rough(points, 1)}%"
 
 
 def ratio(value: float) -> str:

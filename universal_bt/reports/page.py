@@ -15,11 +15,13 @@ _AXIS = {
     "gridcolor": "#eef1f5",
     "linecolor": "#cbd5e1",
     "zerolinecolor": "#cbd5e1",
-    "title": {"standoff": 8},
+    "ticks": "",
+    "ticklabelstandoff": 4,
+    "title": {"standoff": 8, "font": {"size": 12}},
 }
 THEME: dict[str, Any] = {
     "layout": {
-        "font": {"family": "system-ui, -apple-system, Segoe UI, Roboto, sans-serif", "size": 12, "color": "#475569"},
+        "font": {"family": "Segoe UI, Helvetica Neue, Roboto, Arial, sans-serif", "size": 12, "color": "#475569"},
         "colorway": PALETTE,
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",

@@ -27,7 +27,9 @@ def performance_sections(comparison: Comparison) -> list[Section]:
 
 
 def growth_chart(comparison: Comparison) -> Chart:
-    return wealth_chart("Wealth after fees, log scale", comparison.log_wealth, styles=comparison.styles, height=440)
+    lines = comparison.log_wealth
+    caption = "Lines that nearly coincide hide one another. Click a name to hide its line." if len(lines) > 2 else ""
+    return wealth_chart("Wealth after fees, log scale", lines, styles=comparison.styles, height=400, caption=caption)
 
 
 def drawdown_chart(comparison: Comparison) -> Chart:
@@ -81,7 +83,7 @@ def _rolling(comparison: Comparison) -> list[Block]:
     }
     charts = {
         "return": (f"Return over {span}", ".1%"),
-        "volatility": (f"Volatility {comparison.per}, over {span}", ".1%"),
+        "volatility": (f"Volatility over {span}, {'annualised' if comparison.market.dated else 'per bar'}", ".1%"),
         "sharpe": (f"Sharpe ratio over {span}", ".2f"),
     }
     return [
@@ -90,7 +92,7 @@ def _rolling(comparison: Comparison) -> list[Block]:
             {name: figures[figure] for name, figures in rolling.items()},
             y_format=y_format,
             styles=_fine(comparison),
-            height=300,
+            height=250,
             half=figure != "return",
         )
         for figure, (title, y_format) in charts.items()

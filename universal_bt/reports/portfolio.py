@@ -1,6 +1,7 @@
 """The sections on what the account held and traded, and on what it would hold next."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ from ..metrics import years_of
 from ..result import Result
 from .comparison import Comparison
 from .formats import percent
-from .section import GAIN, LOSS, Block, Chart, Section, bar_chart, line_chart, table, weights_chart
+from .section import GAIN, LOSS, PALETTE, Block, Chart, Section, bar_chart, line_chart, table, weights_chart
 
 _MOST_BARS = 20
+_RANKED_ROWS = 400
+_RANK_COLORS = "#172554", "#1d4ed8", "#60a5fa", "#bfdbfe", "#e2e8f0"
 _SMALLEST_WEIGHT = 5e-5
 
 
@@ -20,7 +23,9 @@ def holdings_section(comparison: Comparison) -> Section:
     def blocks(result: Result) -> list[Block]:
         if not result.account.held.any():
             return ["It never held a position."]
-        return [holdings_chart(result), _contributions(result, comparison.per)]
+        many = np.count_nonzero(result.account.held.any(axis=0)) > len(PALETTE)
+        concentration = [_concentration(result)] if many else []
+        return [holdings_chart(result), *concentration, _contributions(result, comparison.per)]
 
     return Section("Holdings", comparison.tabs(blocks))
 
@@ -28,8 +33,8 @@ def holdings_section(comparison: Comparison) -> Section:
 def holdings_chart(result: Result) -> Chart:
     account = result.account
     after_trades = pd.DataFrame(account.held + account.traded, result.market.index, list(result.market.assets))
-    caption = "Each position's share of wealth after the bar's trades. Whatever is left of 100% is cash."
-    return weights_chart("Weights through time", after_trades, caption=caption, height=360)
+    caption = "Each position's share of wealth, averaged where bars are too many to draw. Cash is not drawn."
+    return weights_chart("Weights through time", after_trades, caption=caption, height=320)
 
 
 def trading_section(comparison: Comparison) -> Section:
@@ -41,7 +46,9 @@ def trading_section(comparison: Comparison) -> Section:
         fees = {result.name: result.fees.cumsum() for result in results}
         caption = "In multiples of the starting capital."
         blocks.append(line_chart("Fees paid so far", fees, styles=styles, caption=caption, half=True))
-    return Section("Trading", [*blocks, table(*comparison.shown("turnover", "fee_rate", "fees"))])
+    caption = f"Turnover and fees are shares of wealth {comparison.per}. Fees paid is the total, from a capital of 1."
+    figures, formats = comparison.shown("turnover", "fee_rate", "fees")
+    return Section("Trading", [*blocks, table(figures.dropna(how="all"), formats, caption=caption)])
 
 
 def next_weights_section(comparison: Comparison) -> Section:
@@ -61,14 +68,25 @@ def next_weights_section(comparison: Comparison) -> Section:
     return Section("Next weights", blocks)
 
 
+def _concentration(result: Result) -> Chart:
+    """Holdings by rank and not by name, which stays readable at any number of assets."""
+    rows = np.unique(np.linspace(0, result.market.n_bars, _RANKED_ROWS).astype(int))
+    sizes = -np.sort(-np.abs(result.account.held[rows] + result.account.traded[rows]), axis=1)
+    starts = [rank for rank in (0, 1, 5, 20, 100) if rank < sizes.shape[1]]
+    names = [f"{start + 1} to {stop}" for start, stop in pairwise([*starts, sizes.shape[1]])]
+    bands = pd.DataFrame(np.add.reduceat(sizes, starts, axis=1), result.market.index[rows], ["The largest", *names[1:]])
+    caption = "Positions are ranked by size on each date."
+    return weights_chart("Concentration", bands, colors=_RANK_COLORS, caption=caption, height=240)
+
+
 def _contributions(result: Result, per: str) -> Chart:
     parts = result.contributions / years_of(result.market.index)
     parts = parts[parts != 0]
     order = np.argsort(-parts.abs().to_numpy(), kind="stable")
     shown = parts.iloc[order[:_MOST_BARS]].sort_values(ascending=False)
-    if len(rest := parts.iloc[order[_MOST_BARS:]]):
-        shown = pd.concat([shown, pd.Series({f"{len(rest)} more": rest.sum()})])
     caption = f"After its own fees. The parts add up to the growth of log wealth, {percent(parts.sum())} {per}."
+    if len(rest := parts.iloc[order[_MOST_BARS:]]):
+        caption += f" These are the largest; the other {len(rest)} add {percent(rest.sum())}."
     chart = bar_chart("Each asset's contribution", shown, y_format=".3~p", caption=caption, height=280)
     colors = [GAIN if part > 0 else LOSS for part in shown]
     return replace(chart, traces=[{**chart.traces[0], "marker": {"color": colors}}])

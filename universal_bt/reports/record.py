@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import textwrap
 from importlib.metadata import version
 
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from ..market import Market
 from ..result import Result
 from .comparison import Comparison, counted, dates_of
+from .export import policy_text
 from .formats import percent
 from .section import Block, Section, facts, table
 
@@ -18,11 +18,11 @@ _ENGINES = {"array": "array", "backtrader": "backtrader, through run_cerebro", "
 
 
 def data_section(comparison: Comparison) -> Section:
-    results = comparison.results
-    findings = list(dict.fromkeys(str(finding) for result in results for finding in result.findings))
-    notes = list(dict.fromkeys(note for result in results for note in result.notes if note not in findings))
-    failed = [f"{result.name}: {order}" for result in results for order in result.failed_orders]
-    lists = {"Findings in the prices": findings, "Notes": notes, "Orders that were not filled": failed}
+    lists = {
+        "Notes": comparison.notes,
+        "Findings in the prices": comparison.findings,
+        "Orders that were not filled": comparison.failed_orders,
+    }
     return Section("Data", [_listing(title, lines) for title, lines in lists.items() if lines])
 
 
@@ -45,9 +45,8 @@ def software_block(command: str, used_backtrader: bool) -> Block:
 
 def _settings(result: Result) -> dict[str, str]:
     rules, own_broker = result.rules, result.engine == "broker"
-    policy = "a backtrader strategy" if result.policy is None else repr(result.policy)
     return {
-        "Policy": textwrap.shorten(policy, 1000, placeholder=" ..."),
+        "Policy": policy_text(result) or "a backtrader strategy",
         "Commission": "the broker's own" if own_broker else str(result.costs),
         "Schedule": f"{rules}; sells after {rules.max_gap} bars without a price" if rules else "the strategy's own",
         "Engine": _ENGINES.get(result.engine, result.engine),

@@ -101,8 +101,8 @@ def _is_best_crp(result: Result) -> bool:
 
 def _standing(guarantee: Guarantee) -> str:
     if guarantee.bound is None:
-        return "none at these settings"
-    return "proven" if guarantee.proven else "does not cover this run"
+        return "none"
+    return "proven" if guarantee.proven else "not for this run"
 
 
 def _through_time(sampled: dict[str, dict[str, object]], figure: str) -> dict[str, pd.Series]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..result import Benchmark
 from ..saving import replacing
-from .comparison import Comparison, Results
+from .comparison import Comparison, Results, counted
 from .fragility import fragility_section
 from .page import render_page
 from .performance import performance_sections
@@ -107,5 +107,5 @@ def _study_sections(tuning: Any, trees: Any) -> list[Section]:
 def _title(comparison: Comparison) -> str:
     results, market = comparison.results, comparison.market
     subject = f"{len(results)} strategies" if results[1:] else results[0].name
-    place = market.name or (", ".join(market.assets) if market.n_assets <= 4 else f"{market.n_assets} assets")
-    return f"{subject} on {place}"
+    few = market.n_assets <= 4 and not market.assets[0].isdecimal()
+    return f"{subject} on {market.name or (', '.join(market.assets) if few else counted(market.n_assets, 'asset'))}"

@@ -7,8 +7,10 @@ to import and validate than a whole report takes to write. For a kind that has n
 `traces.packed` and `traces.label`.
 """
 
+import html
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,8 @@ from .formats import Formats, as_cells
 from .traces import axis_of, category_axis, label, packed, positions, thin, titled
 
 PALETTE = (
-    *("#2563eb", "#e8710a", "#0d9488", "#c026d3", "#65a30d", "#dc2626"),
-    *("#7c3aed", "#ca8a04", "#0891b2", "#be185d", "#78716c", "#1e3a8a"),
+    *("#2563eb", "#e8710a", "#0d9488", "#9333ea", "#db2777", "#65a30d", "#ca8a04", "#0891b2", "#dc2626", "#1e3a8a"),
+    *("#7fb0fb", "#fdba74", "#5ed6c3", "#c4a5f7", "#f9a8d4", "#b5dc6c", "#f2d35c", "#78716c", "#fca5a5", "#92400e"),
 )
 MUTED = "#94a3b8"
 GAIN, LOSS = "#0d9488", "#dc2626"
@@ -31,6 +33,7 @@ Lines = pd.DataFrame | pd.Series | Mapping[Any, pd.Series]
 """A column for each line, or a Series for each name where their indexes differ."""
 
 _AREA_ROWS = 400
+_REST = "#cbd5e1"
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,19 @@ class Chart:
     height: int = 320
     half: bool = False
     """Whether it shares a row with its neighbour on a wide screen."""
+
+    @property
+    def legend(self) -> list[tuple[int, str, dict[str, Any]]]:
+        """Each named trace's position, name and style. The page draws legends itself, so that they wrap like text."""
+        entries = []
+        for position, trace in enumerate(self.traces):
+            if trace.get("name") and trace.get("showlegend", True):
+                line, marker = trace.get("line", {}), trace.get("marker", {})
+                colors = trace.get("fillcolor"), line.get("color"), marker.get("color"), color_at(position)
+                style = {"color": next(color for color in colors if isinstance(color, str))}
+                style |= {"dash": line["dash"]} if "dash" in line else {}
+                entries.append((position, html.unescape(trace["name"]), style))
+        return entries if self.layout.get("showlegend", len(entries) > 1) else []
 
 
 @dataclass(frozen=True)
@@ -128,13 +144,22 @@ def wealth_chart(title: str, log_wealth: pd.DataFrame | Mapping[Any, pd.Series],
     lines = dict(log_wealth.items())
     if not any((np.isfinite(logs.to_numpy()) & (np.abs(logs.to_numpy()) > 200)).any() for logs in lines.values()):
         wealth = {name: np.exp(logs).where(logs > -np.inf) for name, logs in lines.items()}
-        return line_chart(title, wealth, log_y=True, **options)
+        chart = line_chart(title, wealth, log_y=True, **options)
+        drawn = pd.Series(np.concatenate(list(wealth.values())))
+        # Ticks at 1, 2 and 5. Left alone, plotly.js crowds in every digit.
+        ticks = {"dtick": "D2"} if 8 < drawn.max() / drawn.min() < 1e4 else {}
+        return replace(chart, layout={**chart.layout, "yaxis": chart.layout["yaxis"] | ticks})
     powers = {name: logs / np.log(10) for name, logs in lines.items()}
     return line_chart(title, powers, **options | {"y_title": "Power of ten"})
 
 
-def weights_chart(title: str, weights: pd.DataFrame, *, most: int = len(PALETTE), **chart: Any) -> Chart:
-    """Shares through time, stacked. Past the `most` largest columns, the rest are drawn as one."""
+def weights_chart(
+    title: str, weights: pd.DataFrame, *, most: int = len(PALETTE), colors: Sequence[str] = PALETTE, **chart: Any
+) -> Chart:
+    """Shares through time, stacked. A long history is averaged over equal stretches.
+
+    Past the `most` largest columns, the rest are drawn as one, which starts hidden if it would flatten the others.
+    """
     values = np.nan_to_num(weights.to_numpy(dtype=np.float64))
     starts = np.arange(0, len(values), -(-len(values) // _AREA_ROWS))
     means = np.add.reduceat(values, starts) / np.diff(starts, append=len(values))[:, None]
@@ -142,10 +167,11 @@ def weights_chart(title: str, weights: pd.DataFrame, *, most: int = len(PALETTE)
     if len(starts) < len(values):
         means, x = np.vstack([means, values[-1]]), np.append(x, positions(weights.index)[-1])
     size = np.abs(means).mean(axis=0) + np.abs(means).max(axis=0) / 10
-    order = np.argsort(-size, kind="stable")[: np.count_nonzero(size)]
-    bands = [(weights.columns[i], means[:, [i]], PALETTE[rank % len(PALETTE)]) for rank, i in enumerate(order[:most])]
-    if len(rest := order[most:]):
-        bands.append((f"{len(rest)} others" if len(rest) > 1 else weights.columns[rest[0]], means[:, rest], "#cbd5e1"))
+    order = np.arange(len(size)) if len(size) <= most else np.argsort(-size, kind="stable")
+    bands = [(weights.columns[i], means[:, [i]], color) for i, color in zip(order[:most], cycle(colors))]
+    rest = order[most:][size[order[most:]] > 0]
+    if len(rest):
+        bands.append((f"{len(rest)} others" if len(rest) > 1 else weights.columns[rest[0]], means[:, rest], _REST))
     traces = [
         {
             "type": "scatter",
@@ -154,7 +180,8 @@ def weights_chart(title: str, weights: pd.DataFrame, *, most: int = len(PALETTE)
             "name": label(name) + ("" if side == "long" else " (short)"),
             "x": packed(x),
             "y": packed(shares.sum(axis=1), "f4"),
-            "fillcolor": f"{color}c0",
+            "fillcolor": f"{color}d0",
+            "visible": "legendonly" if color == _REST and size[rest].sum() > 0.7 * size.sum() else True,
         }
         for name, band, color in bands
         for side, shares in (("long", np.maximum(band, 0)), ("short", np.minimum(band, 0)))
@@ -176,10 +203,12 @@ def bar_chart(
 ) -> Chart:
     """A group of bars for each row, with a bar for each column."""
     frame = pd.DataFrame(bars)
+    numbered = frame.index.dtype.kind == "i" and len(frame) > 8  # Then plotly.js labels as many as there is room for.
     traces = [
         {
             "type": "bar",
             "name": label(name),
+            "x": packed(frame.index if numbered else range(len(frame))),
             "y": packed(column),
             "customdata": [label(row) for row in frame.index],
             "hovertemplate": "%{customdata}: %{y}" + ("" if frame.shape[1] > 1 else "<extra></extra>"),
@@ -188,9 +217,10 @@ def bar_chart(
         for position, (name, column) in enumerate(frame.items())
     ]
     layout = {
-        "xaxis": category_axis(frame.index) | titled(frame.index.name),
+        "xaxis": ({"tickformat": "d"} if numbered else category_axis(frame.index)) | titled(frame.index.name),
         "yaxis": _value_axis(y_format, y_title),
         "showlegend": len(traces) > 1,
+        "bargap": max(0.25, 1 - frame.size / 10),
     }
     return Chart(title, traces, layout, **chart)
 
@@ -220,8 +250,12 @@ def heat_map(title: str, values: pd.DataFrame, *, z_format: str = ".3~g", signed
     return Chart(title, [trace], layout, **({"height": 70 + 22 * min(len(values), 45)} | chart))
 
 
+def color_at(position: int) -> str:
+    return PALETTE[position % len(PALETTE)]
+
+
 def _style(name: object, position: int, styles: Styles | None) -> dict[str, Any]:
-    return {"color": PALETTE[position % len(PALETTE)], **(styles or {}).get(name, {})}
+    return {"color": color_at(position), **(styles or {}).get(name, {})}
 
 
 def _value_axis(value_format: str, title: str, log: bool = False) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from .traces import MAX_POINTS, axis_of, label, packed, positions, thin, titled
 
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
 _PATH_COLOR = PALETTE[1]
-_CAPTION = "Every constant portfolio is judged in hindsight, trading on every bar at the same commission."
+_CAPTION = "Each constant portfolio trades on every bar at the same commission. The star is the best, in hindsight."
 
 
 def simplex_charts(results: list[Result]) -> list[Block]:
@@ -48,7 +48,8 @@ def _segment(result: Result) -> Chart:
     layout = {
         "xaxis": {"tickformat": ".0%", "range": [0, 1]} | titled(f"Weight in {first}; the rest is in {second}"),
         "yaxis": titled(meaning) | {"hoverformat": ".4~g"},
-        "yaxis2": axis_of(result.market.index) | {"overlaying": "y", "side": "right", "showgrid": False},
+        "yaxis2": axis_of(result.market.index)
+        | {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"},
     }
     caption = f"{_CAPTION} The strategy's weight moves up through time, on the right-hand axis."
     return Chart("Wealth over the whole simplex (hindsight)", traces, layout, caption, height=400)
@@ -94,8 +95,9 @@ def _triangle(result: Result) -> Chart:
         "xaxis": {"visible": False, "range": [-0.08, 1.08], "constrain": "domain"},
         "yaxis": {"visible": False, "range": [-0.08, top + 0.08], "scaleanchor": "x", "constrain": "domain"},
         "annotations": corners,
+        "showlegend": True,
     }
-    caption = f"{_CAPTION} A corner is all in one asset."
+    caption = f"{_CAPTION} A corner is all in one asset, and the dot is the last target."
     return Chart("Wealth over the whole simplex (hindsight)", traces, layout, caption, height=460)
 
 
@@ -106,4 +108,9 @@ def _line(name: str, x: Any, y: Any, color: str) -> dict[str, Any]:
 
 def _point(name: str, x: float, y: float, symbol: str, color: str) -> dict[str, Any]:
     marker = {"symbol": symbol, "size": 11, "color": color, "line": {"color": "white", "width": 1}}
-    return _line(name, [x], [y], color) | {"mode": "markers", "marker": marker, "hoverinfo": "name"}
+    return _line(name, [x], [y], color) | {
+        "mode": "markers",
+        "marker": marker,
+        "hoverinfo": "name",
+        "showlegend": False,
+    }

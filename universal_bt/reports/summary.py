@@ -8,17 +8,18 @@ from .formats import multiple, percent
 from .section import Block, Section, table
 
 _HEADLINE = "log_wealth", "cagr", "volatility", "sharpe", "sharpe_error", "max_drawdown", "turnover", "fee_rate"
+_CLOSE = 0.05
 
 
 def summary_section(comparison: Comparison) -> Section:
     per = comparison.per
     caption = (
         f"Wealth starts at 1 and is net of fees. Rates are {per}. Turnover is the value bought plus the value sold, "
-        f"and like fees is a share of wealth. Sharpe is in excess of {percent(comparison.risk_free)} {per}, beside "
-        "its standard error."
+        "and like fees is a share of wealth. The Sharpe ratio stands beside its standard error, and takes a "
+        f"risk-free rate of {percent(comparison.risk_free)}."
     )
     blocks: list[Block] = [" ".join(_outcome(comparison)), " ".join(_terms(comparison) + _warnings(comparison))]
-    return Section("Summary", [*blocks, table(*comparison.shown(*_HEADLINE), caption=caption)])
+    return Section("Summary", [*filter(None, blocks), table(*comparison.shown(*_HEADLINE), caption=caption)])
 
 
 def _outcome(comparison: Comparison) -> list[str]:
@@ -33,15 +34,22 @@ def _outcome(comparison: Comparison) -> list[str]:
         return max(results, key=lambda result: figures.at[result.name, "log_wealth"])
 
     sentences = []
-    if online := [result for result in comparison.results if not result.hindsight]:
+    online = [result for result in comparison.results if not result.hindsight]
+    if online and best(online).account.log_wealth[-1] > -math.inf:
         leader = best(online)
         rank = f"Of the {len(online)} strategies that could have been followed at the time, " if online[1:] else ""
         verb = "ended highest: it turned" if online[1:] else "turned"
         depth = -figures.at[leader.name, "max_drawdown"]
         fall = f"and at worst stood {percent(depth)} below its peak" if depth else "and never fell"
         sentences.append(f"{rank}{leader.name} {verb} 1 into {ending(leader.name)}, {fall}.")
+        floor = figures.at[leader.name, "log_wealth"] + math.log1p(-_CLOSE)
+        close = [each.name for each in online if each is not leader and figures.at[each.name, "log_wealth"] > floor]
+        if close:
+            names = f"{', '.join(close[:-1])} and {close[-1]}" if close[1:] else close[0]
+            sentences.append(f"{names if len(close) < 5 else f'{len(close)} others'} came within {_CLOSE:.0%} of that.")
         baselines = dict.fromkeys([held.name if held else "", comparison.benchmark_name])
-        sentences += [f"{name} ended at {ending(name)}." for name in baselines if name not in ("", leader.name)]
+        told = "", leader.name, *close
+        sentences += [f"{name} ended at {ending(name)}." for name in baselines if name not in told]
     if hindsight := [result for result in comparison.results if result.hindsight]:
         name = best(hindsight).name
         sentences.append(f"{name} reached {ending(name)}, but it was chosen knowing every price in advance.")
@@ -55,14 +63,13 @@ def _terms(comparison: Comparison) -> list[str]:
     costs, rules, own_broker = terms.pop()
     if own_broker:
         return ["Fills and fees are those of the backtrader broker that ran it."]
-    return [f"Commission is {costs}, and the schedule is {rules}."]
+    return [f"Commission is {costs}. The account rebalances {rules}."]
 
 
 def _warnings(comparison: Comparison) -> list[str]:
-    results = comparison.results
     sentences = [*comparison.caveats(), *comparison.market.notes[:2]]
-    if findings := {str(finding) for result in results for finding in result.findings}:
-        sentences.append(f"Data lists {counted(len(findings), 'finding')} in the prices.")
-    if failed := sum(len(result.failed_orders) for result in results):
+    if findings := comparison.findings:
+        sentences.append(f"Checks on the prices made {counted(len(findings), 'finding')}, listed under Data.")
+    if failed := len(comparison.failed_orders):
         sentences.append(f"The broker left {counted(failed, 'order')} unfilled.")
     return sentences

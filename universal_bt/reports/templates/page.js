@@ -1,14 +1,19 @@
 const touch = matchMedia("(pointer: coarse)").matches;
 const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
 
-// A legend sits above its plot, so the chart grows by the legend's height and the plot keeps its own.
 async function draw(chart) {
   const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
-  await Plotly.newPlot(chart, data, { template: theme, dragmode: touch ? false : "zoom", ...layout }, config);
-  const legend = chart.querySelector(".legend")?.getBoundingClientRect().height ?? 0;
-  if (legend > 40) {
-    chart.style.height = `${chart.offsetHeight + legend - 30}px`;
-    await Plotly.Plots.resize(chart);
+  const onlyLines = data.every((trace) => trace.mode?.startsWith("lines") && (trace.fill ?? "none") === "none");
+  const traces = onlyLines ? [...data].reverse() : data; // The first line is drawn last, and so on top.
+  const legend = { traceorder: onlyLines || data[0]?.stackgroup ? "reversed" : "normal" }; // The order on hover.
+  const dragmode = touch ? false : "zoom";
+  await Plotly.newPlot(chart, traces, { template: theme, dragmode, ...layout, legend, showlegend: false }, config);
+  for (const button of chart.previousElementSibling.children) {
+    button.onclick = () => {
+      const visible = button.getAttribute("aria-pressed") === "false";
+      button.setAttribute("aria-pressed", visible);
+      Plotly.restyle(chart, { visible }, traces.indexOf(data[button.dataset.trace]));
+    };
   }
 }
 
