@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import ParameterError
+from .options import parse_rate, parse_schedule
 
 if TYPE_CHECKING:
     from ..market import Market
@@ -80,22 +82,33 @@ class Source:
         """Whether tickers, a file or a sample were named."""
         return bool(self.tickers or self.files or self.sample)
 
-    def load(self) -> "Market":
-        """The market that the options describe."""
-        market = self._read()
+    def load(self, show: Callable[[str], None] | None = None) -> "Market":
+        """The market that the options describe. Downloads report to `show`, or else draw their own progress bar."""
+        market = self._read(show)
         if self.resample is not None:
-            market = market.resample(int(self.resample) if self.resample.isdecimal() else self.resample.lower())
-        return market if self.with_cash is None else market.with_cash(_rate(self.with_cash))
+            market = market.resample(parse_schedule(self.resample))
+        return market if self.with_cash is None else market.with_cash(_cash_rate(self.with_cash))
 
-    def _read(self) -> "Market":
+    def refuse_to_overwrite(self, path: Path) -> None:
+        """Raise a ParameterError if `path` is one of the files that the prices come from."""
+        from ..datafeeds.opening import find_files
+
+        read = find_files(self._paths()) if self._paths() else []
+        if path.expanduser().resolve() in [file.resolve() for file in read]:
+            raise ParameterError(f"{path} is one of the files that were read. Choose another name or folder.")
+
+    def _paths(self) -> list[str]:
+        # An option takes one value, so the rest of `--file *.csv` arrives among the tickers.
+        more = [word for word in self.tickers or [] if _PATH.search(word) or (self.files and os.path.exists(word))]  # noqa: PTH110
+        return [*(self.files or []), *more]
+
+    def _read(self, show: Callable[[str], None] | None) -> "Market":
         from .. import datafeeds
 
         if not self.given:
             raise ParameterError("Name some tickers, or give --file PATH or --sample NAME (try --sample tech).")
-        # An option takes one value, so the rest of `--file *.csv` arrives among the tickers.
-        more = [word for word in self.tickers or [] if _PATH.search(word) or (self.files and Path(word).exists())]
-        paths = [*(self.files or []), *more]
-        names = _split([word for word in self.tickers or [] if word not in more])
+        paths = self._paths()
+        names = _split([word for word in self.tickers or [] if word not in paths])
         assets = _split(self.assets or [])
         if paths and self.sample:
             raise ParameterError("Give --file or --sample, not both.")
@@ -108,7 +121,8 @@ class Source:
             reading = "values", "price_column", "date_column", "ticker_column", "dayfirst", "decimal", "sheet"
             options = self._named(*reading, "encoding")
             return datafeeds.read_prices(paths, assets=names + assets or None, **shared, **options)
-        market = datafeeds.download(names, **shared, **self._named("interval", "currency", "offline", "refresh"))
+        options = self._named("interval", "currency", "offline", "refresh")
+        market = datafeeds.download(names, progress=show or True, **shared, **options)
         return market.select(assets) if assets else market
 
     def _named(self, *names: str) -> dict[str, Any]:
@@ -140,12 +154,8 @@ def _split(words: list[str]) -> list[str]:
     return [name.strip() for word in words for name in word.split(",") if name.strip()]
 
 
-def _rate(text: str) -> float:
-    number = text.strip().removesuffix("%")
-    try:
-        rate = float(number) / (100 if "%" in text else 1)
-    except ValueError:
-        raise ParameterError(f"--with-cash takes a yearly rate such as 0, 0.02 or 2%; got {text!r}.") from None
-    if "%" not in text and rate >= 1:
-        raise ParameterError(f"--with-cash {text} would be {rate:.0%} a year. Write {number}% or {rate / 100:g}.")
+def _cash_rate(text: str) -> float:
+    rate = parse_rate(text, "--with-cash")
+    if rate >= 1:
+        raise ParameterError(f"--with-cash {text} is {rate:.0%} a year. Write a rate like 2% or 0.02.")
     return rate

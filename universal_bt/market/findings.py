@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
-from .validation import bar_name
+from .validation import bar_name, counted
 
 STALE_BARS = 5
 """This many bars in a row that repeat the price before are a stale run."""
@@ -48,13 +48,28 @@ def unit_factors(moves: Floats) -> Floats:
     return factors
 
 
+def coverage(prices: pd.DataFrame, quoted: Bools) -> pd.DataFrame:
+    """The table of `Market.coverage`."""
+    counts, columns = quoted.sum(axis=0), np.arange(prices.shape[1])
+    first, last = quoted.argmax(axis=0), len(quoted) - 1 - quoted[::-1].argmax(axis=0)
+    table = {
+        "first": prices.index[first].where(counts > 0),
+        "last": prices.index[last].where(counts > 0),
+        "prices": counts,
+        "missing": np.where(counts > 0, last - first + 1 - counts, 0),
+        "first_price": prices.to_numpy()[first, columns],
+        "last_price": prices.to_numpy()[last, columns],
+    }
+    return pd.DataFrame(table, prices.columns.rename("asset"))
+
+
 def find(prices: pd.DataFrame, moves: Floats, quoted: Bools, cash_asset: int | None) -> tuple[Finding, ...]:
     """The findings on a market, gravest kind first."""
     found = list(_pauses(prices.index))
     for column, (asset, own_moves, own_quoted) in enumerate(zip(prices.columns, moves.T, quoted.T, strict=True)):
         rows = np.flatnonzero(own_quoted)
         if column != cash_asset:
-            found += _coverage(asset, prices.index, rows)
+            found += _absences(asset, prices.index, rows)
             found += _jumps(asset, prices.index, rows[1:], own_moves[rows[1:]])
             found += _stale(asset, prices.index, rows[1:], own_moves[rows[1:]])
     order = "unit error", "jump", "pause", "stale", "early end", "late start", "gap"
@@ -71,7 +86,7 @@ def _pauses(index: pd.Index) -> Iterator[Finding]:
             yield Finding("pause", None, start, end, text)
 
 
-def _coverage(asset: str, index: pd.Index, rows: Ints) -> Iterator[Finding]:
+def _absences(asset: str, index: pd.Index, rows: Ints) -> Iterator[Finding]:
     if not len(rows):
         yield Finding("gap", asset, index[0], index[-1], f"{asset} has no price on any of these bars.")
         return
@@ -123,4 +138,4 @@ def _longest_of(cases: Ints, plural: str) -> str:
 
 
 def _bars(count: int) -> str:
-    return f"{count:,} bar{'s' if count != 1 else ''}"
+    return counted(count, "bar")

@@ -88,5 +88,5 @@ def _local_dates(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
         return days
     # East of Greenwich, a bar stamped at local midnight falls on the day before in UTC: Sunday to Thursday.
     late = stamps.hour >= 13
-    weekdays = set(stamps.dayofweek[late])
+    weekdays = set(stamps.day_of_week[late])
     return days + pd.to_timedelta(late.astype(int), unit="D") if 6 in weekdays and 4 not in weekdays else days

@@ -10,9 +10,9 @@ import pandas as pd
 from ..arrays import Bools, Floats, Stamps, frozen
 from ..errors import DataError, ParameterError, require_choice, require_number
 from ..rules import Rules
-from .findings import Finding, find
+from .findings import Finding, coverage, find
 from .layout import adjusted, by_role, on_local_dates
-from .validation import as_floats, as_frame, bar_name, clean_table, refuse_where
+from .validation import as_floats, as_frame, bar_name, clean_table, counted, refuse_where, span_of
 
 CASH = "CASH"
 FIELDS = {"open": "first", "high": "max", "low": "min", "volume": "sum", "unadjusted": "last"}
@@ -195,6 +195,10 @@ class Market:
         require_choice("field", name, FIELDS)
         return self._fields[name].copy() if name in self._fields else None
 
+    def coverage(self) -> pd.DataFrame:
+        """A row per asset: its first and last bar and price, how many prices it has, and how many it lacks between."""
+        return coverage(self._prices, self._quoted)
+
     def select(self, assets: Sequence[str]) -> Self:
         """These assets, in this order, on the bars where any of them has a price."""
         names = [assets] if isinstance(assets, str) else list(assets)
@@ -219,12 +223,7 @@ class Market:
     def between(self, start: Any = None, end: Any = None) -> Self:
         """The bars from `start` to `end`, both included. `"2020"` and `"2020-03"` mean the whole year or month."""
         index = self._prices.index
-        try:
-            bounds = (bound if bound is None else str(bound) if self.dated else int(bound) for bound in (start, end))
-            span = index.slice_indexer(*bounds)
-        except (TypeError, ValueError, KeyError, OverflowError) as error:
-            kind = "dates such as 2020-01-31" if self.dated else "row numbers, as this market has no dates"
-            raise ParameterError(f"start and end must be {kind}; got {start!r} and {end!r}.") from error
+        span = span_of(index, start, end)
         if len(index[span]) < 2:
             raise DataError(
                 f"Fewer than 2 bars lie between {start or 'the start'} and {end or 'the end'}. "
@@ -251,10 +250,6 @@ class Market:
         fields = {key: combine(frame, FIELDS[key]) for key, frame in self._fields.items()}
         return self._derive(combine(self._prices, "last"), moves, quoted, fields=fields)
 
-    def with_notes(self, *notes: str) -> Self:
-        """The same market, with more sentences for its results to carry."""
-        return self._derive(self._prices, self._moves, self._quoted, notes=(*self._notes, *notes))
-
     def with_cash(self, rate: float = 0.0) -> Self:
         """Add `CASH` as an asset that trades free and compounds at `rate` a year (a bar, where there are no dates)."""
         require_number("rate", rate, above=-1)
@@ -270,10 +265,14 @@ class Market:
             cash_asset=self.n_assets,
         )
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         index = self._prices.index
         span = f", {bar_name(index[0])} to {bar_name(index[-1])}" if self.dated else ""
-        return f"<Market{' ' if self.name else ''}{self.name}: {self.n_assets} assets, {self.n_bars:,} bars{span}>"
+        size = f"{counted(self.n_assets, 'asset')}, {counted(self.n_bars, 'bar')}{span}"
+        return f"{self.name}: {size}" if self.name else size
+
+    def __repr__(self) -> str:
+        return f"<Market{' ' if self.name else ': '}{self}>"
 
 
 def require_market(market: object) -> None:
@@ -294,7 +293,7 @@ def _with_opening_bar(index: pd.Index, given: pd.Index) -> pd.Index:
     if len(blank := given[given < index[0]]):  # As `pct_change` leaves it.
         return index.insert(0, blank.max())
     spacing = (index[1:] - index[:-1]).median() if len(index) > 1 else pd.Timedelta(days=1)
-    if spacing == pd.Timedelta(days=1) and (index.dayofweek < 5).all():
+    if spacing == pd.Timedelta(days=1) and (index.day_of_week < 5).all():
         spacing = pd.offsets.BDay()
     elif spacing >= pd.Timedelta(days=28):
         months = round(spacing / _YEAR * 12)

@@ -1,12 +1,13 @@
 """Turns a table that a user passes into clean numbers on a sorted index, or names what is wrong with it."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Bools
-from ..errors import DataError, LimitError
+from ..errors import DataError, LimitError, ParameterError
 from .dates import read_dates
 
 MAX_BARS = 5_000_000
@@ -28,6 +29,30 @@ def bar_name(label: Any) -> str:
     if isinstance(label, pd.Timestamp):
         return str(label.date() if label == label.normalize() else label)
     return f"row {label}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' if count != 1 else ''}"
+
+
+def span_of(index: pd.Index, start: Any, end: Any) -> slice:
+    """The rows from `start` to `end`, both included. A day, a month or a year means the whole of it."""
+    dated = isinstance(index, pd.DatetimeIndex)
+    try:
+        bounds = [bound if bound is None else _moment(bound, index) if dated else int(bound) for bound in (start, end)]
+        span: slice = index.slice_indexer(*bounds)
+    except (TypeError, ValueError, KeyError, OverflowError) as error:
+        kind = "dates such as 2020-01-31" if dated else "row numbers, as this market has no dates"
+        raise ParameterError(f"start and end must be {kind}; got {start!r} and {end!r}.") from error
+    return span
+
+
+def _moment(bound: Any, index: pd.DatetimeIndex) -> Any:
+    text = str(bound).strip()
+    if not re.match(r"\d{4}|.*[A-Za-z]{3}.*\d{4}", text):  # pandas would read 01/02/2020 with the month first.
+        raise ValueError(text)
+    moment = pd.Timestamp(text)
+    return text if moment.tz is None else moment.tz_convert(index.tz) if index.tz else moment.tz_localize(None)
 
 
 def as_frame(table: Any) -> pd.DataFrame:
