@@ -1,0 +1,13 @@
+from .analyzer import ResultAnalyzer as ResultAnalyzer
+from .commission import CostsCommission as CostsCommission
+from .commission import NaiveCommission as NaiveCommission
+from .headline import BestCRPStrategy as BestCRPStrategy
+from .headline import BiasedSamplerStrategy as BiasedSamplerStrategy
+from .headline import EGStrategy as EGStrategy
+from .headline import ExpertAdviceStrategy as ExpertAdviceStrategy
+from .headline import UniversalStrategy as UniversalStrategy
+from .indicator import PolicyWeights as PolicyWeights
+from .run import build_cerebro as build_cerebro
+from .run import run_cerebro as run_cerebro
+from .strategy import PolicyStrategy as PolicyStrategy
+from .strategy import PortfolioStrategy as PortfolioStrategy

@@ -1,0 +1,150 @@
+"""A Market's assets as backtrader feeds."""
+
+import array
+from typing import Any
+
+import backtrader as bt
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import DataError, require_choice
+from ..market import Market, require_market
+from ..market.validation import bar_name
+
+EPOCH = 719_163.0
+"""backtrader's number for 1970-01-01. It counts in days."""
+DAY = 86_400_000_000
+"""In microseconds."""
+
+_LAST_DAY = 3_652_059
+_SMALLEST_PRICE = 1e-300
+_EXTRAS = ("open", "high", "low", "volume")
+_LONG_BARS = {360: bt.TimeFrame.Years, 27: bt.TimeFrame.Months, 7: bt.TimeFrame.Weeks}
+
+
+class MarketFeed(bt.feed.DataBase):
+    """One asset of a Market: `MarketFeed(dataname=market, name="AAPL")`.
+
+    It has a bar wherever the asset has a price. A missing open, high or low is the close, and a missing volume is 0.
+    A market without dates gets a day for each row, from 1970-01-01. Times with a zone become UTC, as in PandasData.
+    """
+
+    params = (("timeframe", None), ("tables", None))
+
+    def __init__(self) -> None:
+        self.market: Market = self.p.dataname
+        tables = self.p.tables or _Tables(self.market)
+        require_choice("asset", self.p.name, self.market.assets)
+        column = self.market.assets.index(self.p.name)
+        self.is_cash = column == self.market.cash_asset
+        self._columns, self.made_up = tables.columns(column)
+        self.p.tables = None
+        self.p.timeframe = self.p.timeframe or tables.timeframe
+        self._filtered = bool(self.p.filters)
+
+    def addfilter(self, *args: Any, **kwargs: Any) -> None:
+        self._filtered = True
+        super().addfilter(*args, **kwargs)
+
+    def addfilter_simple(self, *args: Any, **kwargs: Any) -> None:
+        self._filtered = True
+        super().addfilter_simple(*args, **kwargs)
+
+    def start(self) -> None:
+        super().start()
+        self._row = 0
+
+    def preload(self) -> None:
+        if self._filtered or self.p.tzinput or self.lines.close.extension:
+            super().preload()
+            return
+        times = self._columns["datetime"]
+        wanted = (times >= self.fromdate) & (times <= self.todate)
+        for name in self.getlinealiases():
+            values = self._columns[name][wanted] if name in self._columns else np.full(wanted.sum(), np.nan)
+            getattr(self.lines, name).array = array.array("d", values.tobytes())
+        self._row = len(times)
+        self.home()
+
+    def _load(self) -> bool:
+        if self._row >= len(self._columns["close"]):
+            return False
+        for name, values in self._columns.items():
+            getattr(self.lines, name)[0] = float(values[self._row])
+        self._row += 1
+        return True
+
+
+def add_market(cerebro: bt.Cerebro, market: Market, feed: type[MarketFeed] = MarketFeed, **params: Any) -> list[Any]:
+    """Add a feed for each asset, under its name, and return the feeds. `params`, such as `fromdate`, go to each.
+
+    The broker is told that the asset from `Market.with_cash` trades free.
+    """
+    tables = _Tables(market)
+    feeds = [cerebro.adddata(feed(dataname=market, name=name, tables=tables, **params)) for name in market.assets]
+    if market.cash_asset is not None:
+        cerebro.broker.setcommission(0.0, name=market.assets[market.cash_asset])
+    return feeds
+
+
+class _Tables:
+    """A market's arrays, taken once for all of its feeds."""
+
+    def __init__(self, market: Market) -> None:
+        require_market(market)
+        self._market = market
+        self._closes = market.prices.to_numpy()
+        self._extras = {name: table.to_numpy() for name in _EXTRAS if (table := market.field(name)) is not None}
+        self._times = _times(market)
+        gap = np.diff(self._times).min()
+        self.timeframe = next(
+            (timeframe for days, timeframe in _LONG_BARS.items() if gap >= days),
+            bt.TimeFrame.Days if gap > 0.9 else bt.TimeFrame.Minutes if gap > 59 / 86_400 else bt.TimeFrame.Seconds,
+        )
+
+    def columns(self, column: int) -> tuple[dict[str, Floats], frozenset[str]]:
+        """One asset's lines, and the names of those that the market does not have."""
+        rows = np.flatnonzero(self._market.quoted[:, column])
+        close = self._closes[rows, column]
+        self._require_tradable(column, rows, close)
+        blank = np.full(len(rows), np.nan)
+        given = {name: self._extras[name][rows, column] if name in self._extras else blank for name in _EXTRAS}
+        opening = np.where(given["open"] > 0, given["open"], close)
+        lines = {
+            "datetime": self._times[rows],
+            "open": opening,
+            "high": np.where(given["high"] > 0, given["high"], np.maximum(opening, close)),
+            "low": np.where(given["low"] > 0, given["low"], np.minimum(opening, close)),
+            "close": close,
+            "volume": np.nan_to_num(given["volume"]),
+            "openinterest": np.zeros(len(rows)),
+        }
+        return lines, frozenset(name for name, values in given.items() if np.isnan(values).all())
+
+    def _require_tradable(self, column: int, rows: Any, close: Floats) -> None:
+        market = self._market
+        wiped_out = market.moves[rows, column] == 0
+        bad = ~((close >= _SMALLEST_PRICE) & (close <= 1 / _SMALLEST_PRICE)) & ~(wiped_out & (rows == market.n_bars))
+        if bad.any():
+            first = bad.argmax()
+            cause = "falls to zero" if wiped_out[first] else "leaves the range from 1e-300 to 1e300"
+            raise DataError(
+                f"The price of {market.assets[column]!r} {cause} on {bar_name(market.index[rows[first]])}, "
+                "and a broker cannot trade shares at such a price. Use backtest, which works from relatives."
+            )
+
+
+def _times(market: Market) -> Floats:
+    index = market.index
+    if isinstance(index, pd.DatetimeIndex):
+        days, microseconds = np.divmod(index.as_unit("us").asi8, DAY)
+        times: Floats = (EPOCH + days) + microseconds / DAY
+    else:
+        times = EPOCH + np.arange(len(index))
+    if times[0] < 1 or times[-1] >= _LAST_DAY or np.diff(times).min() <= 0:
+        raise DataError(
+            "backtrader's clock runs from the year 1 to 9999 in steps of 10 microseconds, and these bars do not fit "
+            "it. Use backtest, or longer bars."
+        )
+    return times

@@ -1,0 +1,241 @@
+"""From a Cerebro's steps to bars: one row of closes a period, however the feeds stamp and deliver them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import backtrader as bt
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats, Stamps
+from ..datafeeds.feed import DAY, EPOCH
+from ..errors import DataError
+from ..market import Market
+from ..rules import Rules
+from .assets import Assets
+from .internals import Feed, bar_length, source_of, zones_of
+
+_CLOCK_ERROR = 5
+"""Microseconds. backtrader's times are floats, and it ends a day 10 microseconds before the next."""
+_RESOLUTION = 100
+_END_OF_DAY = DAY - 1_000_001
+_CALENDAR = {bt.TimeFrame.Weeks: "weekly", bt.TimeFrame.Months: "monthly", bt.TimeFrame.Years: "yearly"}
+_NEVER = -(2**63)
+
+
+class Bar(NamedTuple):
+    """A row as `Planner.advance` takes it, with each asset's last price (NaN before its first)."""
+
+    relatives: Floats
+    quoted: Bools
+    stamps: Stamps
+    prices: Floats
+
+
+class BarSource:
+    """What the book and the trader know of prices."""
+
+    def __init__(self, assets: Assets) -> None:
+        self.assets = assets
+        self.prices = np.full(len(assets.feeds), np.nan)
+        """Each asset's latest price, which may be newer than the last whole bar."""
+        self.priced = np.zeros(len(assets.feeds), dtype=np.bool_)
+        """Whether each feed's current close is a price."""
+        self.times = [-math.inf] * len(assets.feeds)
+        """backtrader's time of each feed's current bar."""
+        self.waiting = False
+        """Whether some feed is known to have a bar to come in the current period."""
+
+    def poll(self) -> None:
+        """Take in what the feeds have delivered. A second call on the same step changes nothing."""
+
+    def take(self, *, last: bool = False) -> tuple[Bar | None, Bar | None]:
+        """A bar that this step showed to have ended earlier, and a bar that ends with this step."""
+        raise NotImplementedError
+
+    def market(self, bars: Sequence[Bar]) -> Market:
+        """These bars, without any asset that has no price on them."""
+        raise NotImplementedError
+
+
+class FeedReader(BarSource):
+    """Gathers the feeds' closes into bars. It looks ahead only to the time of a feed's next bar, never to a price.
+
+    Daily bars belong together if they share a local date, and longer ones if they share a week, month or year. A bar
+    is whole once no feed has more to add. A live or replayed feed cannot say, so there the next bar ends it.
+    """
+
+    def __init__(self, assets: Assets) -> None:
+        super().__init__(assets)
+        feeds = assets.feeds
+        timeframe = min(map(bar_length, feeds))[0]
+        self._intraday = timeframe < bt.TimeFrame.Days
+        self._calendar = Rules(_CALENDAR[timeframe]) if timeframe in _CALENDAR else None
+        self._replayed = any(feed.replaying for feed in feeds)
+        self._undated = assets.market is not None and not assets.market.dated
+        self._zones: dict[int, Any] = {}
+        self._placed: tuple[float, Any, tuple[int, int]] = (math.nan, None, (0, 0))
+        self._lengths = [0] * len(feeds)
+        self._periods = [_NEVER] * len(feeds)
+        self._open: int | None = None
+        self._closed = self._stamp = self._last_stamp = _NEVER
+        self._members: set[int] = set()
+        self._quoted = np.zeros(len(feeds), dtype=np.bool_)
+        self._previous = self.prices.copy()
+        self._earlier: Bar | None = None
+        self._current: Bar | None = None
+
+    def poll(self) -> None:
+        arrivals = self._arrivals()
+        if not arrivals:
+            return
+        if self._open is not None and any(self._begins_next_bar(*arrival) for arrival in arrivals):
+            self._earlier = self._close()
+        for asset, is_new in arrivals:
+            self._add(asset, is_new)
+        if self._open is not None and not self._replayed:
+            behind = [asset for asset, period in enumerate(self._periods) if period < self._open]
+            self.waiting = any(self._has_bar_to_come(asset, self._open) for asset in behind)
+            if not self.waiting and not any(self._may_deliver(self.assets.feeds[asset]) for asset in behind):
+                self._current = self._close()
+
+    def take(self, *, last: bool = False) -> tuple[Bar | None, Bar | None]:
+        self.poll()
+        if last and self._open is not None:
+            self._current = self._close()
+        bars, self._earlier, self._current = (self._earlier, self._current), None, None
+        return bars
+
+    def market(self, bars: Sequence[Bar]) -> Market:
+        closes = np.where([bar.quoted[0] for bar in bars], [bar.prices for bar in bars], np.nan)
+        stamps = np.concatenate([bar.stamps for bar in bars])
+        table = pd.DataFrame(closes, stamps, list(self.assets.names)).dropna(axis=1, how="all")
+        source = self.assets.market
+        if source is not None and set(table.columns) <= set(source.assets):
+            source = source.select(list(table.columns))
+            first = int(np.searchsorted(source.stamps, stamps[0]))
+            if np.array_equal(source.prices.to_numpy()[first : first + len(table)], table, equal_nan=True):
+                return source.rows(first, first + len(table))  # It knows its name, its notes and which asset is cash.
+        return Market(table)
+
+    def _arrivals(self) -> list[tuple[int, bool]]:
+        """The feeds that have moved on, and whether each has begun a bar, which a replayed one seldom has."""
+        arrivals = []
+        for asset, feed in enumerate(self.assets.feeds):
+            clock = feed.lines.datetime
+            length = len(clock)
+            if not length or (time := clock[0]) == self.times[asset]:
+                continue
+            if time < self.times[asset]:
+                if feed.islive() or feed.replaying:
+                    continue
+                raise DataError(
+                    f"The feed {self.assets.names[asset]!r} goes back in time, from {bt.num2date(self.times[asset])} "
+                    f"to {bt.num2date(time)}. Sort its rows oldest first."
+                )
+            is_new = length != self._lengths[asset] or not feed.replaying
+            if is_new and not self._intraday and self._place(asset, time)[0] == self._periods[asset]:
+                self._shorten_periods()
+            self._lengths[asset], self.times[asset] = length, time
+            arrivals.append((asset, is_new))
+        return arrivals
+
+    def _shorten_periods(self) -> None:
+        """A feed gave two bars in one period. PandasData says that bars are daily unless it is told otherwise."""
+        self._intraday, self._calendar = self._calendar is None, None
+        self._placed = (math.nan, None, (0, 0))
+        self._periods = [_NEVER] * len(self._periods)
+        self._closed = _NEVER
+
+    def _begins_next_bar(self, asset: int, is_new: bool) -> bool:
+        if self._replayed:
+            return is_new and asset in self._members
+        return self._open is not None and self._place(asset, self.times[asset])[0] > self._open
+
+    def _add(self, asset: int, is_new: bool) -> None:
+        period, stamp = self._place(asset, self.times[asset])
+        self._periods[asset] = period
+        if self._open is None and (period > self._closed or self._replayed):
+            self._open = period
+        self._members.add(asset)
+        self._stamp = max(self._stamp, stamp)
+        close = self.assets.feeds[asset].lines.close[0]
+        self.priced[asset] = priced = 0 < close < math.inf
+        if priced:
+            self.prices[asset], self._quoted[asset] = close, True
+
+    def _has_bar_to_come(self, asset: int, period: int) -> bool:
+        time = self.assets.feeds[asset].advance_peek()
+        return bool(time < math.inf and self._place(asset, time)[0] <= period)
+
+    @staticmethod
+    def _may_deliver(feed: Feed) -> bool:
+        return bool(feed.islive() and feed.advance_peek() == math.inf)
+
+    def _close(self) -> Bar | None:
+        quoted, self._quoted = self._quoted, np.zeros_like(self._quoted)
+        self._closed, self._open, self.waiting = self._open or 0, None, False
+        self._members.clear()
+        if not quoted.any():
+            return None
+        # Local time repeats when clocks go back, and bars need distinct stamps.
+        self._last_stamp = stamp = max(self._stamp, self._last_stamp + 1)
+        prices, previous = self.prices.copy(), self._previous
+        self._previous = prices
+        relatives = np.where(previous > 0, prices / previous, 1.0)
+        stamps = np.array([stamp // DAY]) if self._undated else np.array([stamp], dtype="datetime64[us]")
+        return Bar(relatives[None], quoted[None], stamps, prices)
+
+    def _place(self, asset: int, time: float) -> tuple[int, int]:
+        """The period that a feed's bar belongs to, and its local time in microseconds since 1970."""
+        if asset not in self._zones:
+            self._zones[asset] = _zone(self.assets.feeds[asset], time)
+        zone = self._zones[asset]
+        if time != self._placed[0] or zone is not self._placed[1]:
+            moment = round((time - EPOCH) * DAY)
+            offset = 0 if zone is None else round(bt.num2date(time, zone, naive=False).utcoffset().total_seconds())
+            local = moment + offset * 1_000_000
+            if self._intraday:
+                period, stamp = _rounded(moment), _rounded(local)
+            else:
+                period, time_of_day = divmod(local + _CLOCK_ERROR, DAY)
+                stamp = period * DAY if time_of_day > _END_OF_DAY else _rounded(local)
+                if self._calendar is not None:
+                    period = int(self._calendar.periods(np.array([period], dtype="datetime64[D]"))[0])
+            self._placed = time, zone, (period, stamp)
+        return self._placed[2]
+
+
+def read_ahead(assets: Assets) -> Market:
+    """All the bars of preloaded feeds, before the run. The feeds are left at their start."""
+    reader, bars = FeedReader(assets), []
+    while (now := min(times := [feed.advance_peek() for feed in assets.feeds])) < math.inf:
+        for feed, time in zip(assets.feeds, times, strict=True):
+            if time == now:
+                feed.lines.advance()
+        bars += [bar for bar in reader.take() if bar]
+    for feed in assets.feeds:
+        feed.home()
+    bars += [bar for bar in reader.take(last=True) if bar]
+    if len(bars) < 2:
+        raise DataError(f"At least 2 bars with a price are needed; the feeds have {len(bars)}.")
+    return reader.market(bars)
+
+
+def _rounded(microseconds: int) -> int:
+    return (microseconds + _RESOLUTION // 2) // _RESOLUTION * _RESOLUTION
+
+
+def _zone(feed: Feed, first_time: float) -> Any:
+    """The zone in which a feed's dates were written. backtrader turns times with a zone into UTC."""
+    table = source_of(feed).p.dataname
+    of_input, of_output = zones_of(feed)
+    if isinstance(table, pd.DataFrame | Market):
+        column = getattr(feed.p, "datetime", None)
+        if isinstance(table, pd.DataFrame) and isinstance(column, int | str) and column != -1:
+            dates = table.reset_index().iloc[:, column + 1] if isinstance(column, int) else table.get(column)
+            of_input = getattr(getattr(dates, "dtype", None), "tz", None) or of_input
+        of_input = getattr(table.index, "tz", None) or of_input
+    is_plain_date = first_time % 1 == 0
+    return of_input or (None if is_plain_date else of_output)

@@ -1,0 +1,85 @@
+"""The strategies with flat parameters, so that `optstrategy(EGStrategy, eta=[0.01, 0.05])` works."""
+
+from dataclasses import asdict, fields, replace
+from typing import Any, ClassVar
+
+from ..costs import Costs
+from ..errors import SetupError
+from ..hindsight import best_crp
+from ..policies import BiasedSampler, ConstantRebalanced, ExpertAdvice, ExponentiatedGradient, Universal
+from ..policies.protocol import PolicyLike
+from .assets import Assets
+from .bars import read_ahead
+from .internals import is_preloaded
+from .strategy import PortfolioStrategy
+
+
+def _params_of(policy_class: Any) -> tuple[tuple[str, Any], ...]:
+    default = policy_class()
+    return tuple((field.name, getattr(default, field.name)) for field in fields(policy_class) if field.init)
+
+
+class _FlatStrategy(PortfolioStrategy):
+    policy_class: ClassVar[Any]
+
+    def build_policy(self, assets: Assets) -> PolicyLike:
+        policy: PolicyLike = self.policy_class(
+            **{name: getattr(self.p, name) for name, _ in _params_of(self.policy_class)}
+        )
+        return policy
+
+
+class UniversalStrategy(_FlatStrategy):
+    """Cover's UNIVERSAL portfolio. It takes the parameters of `Universal` and of `PortfolioStrategy`."""
+
+    policy_class = Universal
+    params = _params_of(Universal)
+
+
+class BiasedSamplerStrategy(_FlatStrategy):
+    """UNIVERSAL's biased sampler. It takes the parameters of `BiasedSampler` and of `PortfolioStrategy`."""
+
+    policy_class = BiasedSampler
+    params = _params_of(BiasedSampler)
+
+
+class EGStrategy(_FlatStrategy):
+    """Exponentiated gradient. It takes the parameters of `ExponentiatedGradient` and of `PortfolioStrategy`."""
+
+    policy_class = ExponentiatedGradient
+    params = _params_of(ExponentiatedGradient)
+
+
+class ExpertAdviceStrategy(_FlatStrategy):
+    """Pooled forecasts. It takes the parameters of `ExpertAdvice` and of `PortfolioStrategy`."""
+
+    policy_class = ExpertAdvice
+    params = _params_of(ExpertAdvice)
+
+
+class BestCRPStrategy(PortfolioStrategy):
+    """The best constant rebalanced portfolio in hindsight. It reads every bar first, so it is a benchmark only."""
+
+    def build_policy(self, assets: Assets) -> PolicyLike:
+        if not is_preloaded(self.cerebro):
+            raise SetupError(
+                f"BestCRPStrategy chooses its weights in hindsight, so it needs preloaded data, and {self._why_not()}."
+            )
+        self._whole_market = read_ahead(assets).rows(self._first_bar)
+        return ConstantRebalanced()
+
+    def fit_policy(self, costs: Costs) -> PolicyLike:
+        market = self._whole_market
+        best = best_crp(market, costs, **asdict(self._rules))
+        # By name, because a feed without a price is not in the market.
+        return best if market.assets == self.assets.names else replace(best, assets=market.assets)
+
+    def _why_not(self) -> str:
+        settings = self.cerebro.p
+        causes = {
+            "a live feed has no later bars to read": settings.live or any(feed.islive() for feed in self.datas),
+            f"exactbars={settings.exactbars} turns preloading off": int(settings.exactbars) >= 1,
+            "this Cerebro has preload=False": not settings.preload,
+        }
+        resampled = "resampling or replaying a feed turns preloading off: add Market.resample(...) instead"
+        return next((cause for cause, applies in causes.items() if applies), resampled)

@@ -1,0 +1,37 @@
+"""A policy's weights as the lines of an indicator."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..costs import as_costs
+from ..planner import Planner
+from ..rules import MAX_GAP, Rules
+from .assets import Assets
+from .bars import FeedReader
+from .internals import SteppedIndicator
+
+
+class PolicyWeights(SteppedIndicator):
+    """The target of a policy on some feeds, a line for each: `PolicyWeights(*self.datas, policy=Universal())`.
+
+    `weights.lines[i][0]` is the target for the i-th feed at the last close, and `weights.lines.AAPL[0]` that of the
+    feed of that name. It places no orders. `commission` is the cost that the policy plans for.
+    """
+
+    params = (("policy", None), ("commission", 0.0), ("max_gap", MAX_GAP))
+
+    def __init__(self) -> None:
+        assets = Assets.to_trade(self.datas, range(len(self.datas)))
+        costs = replace(as_costs(self.p.commission), cash_asset=assets.cash_asset)
+        self._planner = Planner(self.p.policy, assets.names, costs, Rules(max_gap=self.p.max_gap))
+        self._reader = FeedReader(assets)
+        self._target = np.zeros(len(assets.names))
+        self._name_lines(assets.names)
+
+    def _on_step(self) -> None:
+        for bar in filter(None, self._reader.take()):
+            self._target = self._planner.advance(bar.relatives, bar.quoted, bar.stamps).targets[0]
+        if len(self):
+            for line, weight in zip(self.lines, self._target.tolist(), strict=True):
+                line[0] = weight

@@ -1,0 +1,282 @@
+"""Every use of backtrader's private attributes. The package pins the version that these were read from."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import backtrader as bt
+from backtrader.lineseries import Lines
+from backtrader.order import OrderData
+
+from ..errors import SetupError
+
+Feed = Any
+Order = Any
+Filler = Callable[[Order, float, int], float]
+
+
+def name_of(feed: Feed) -> str:
+    return str(feed._name or "")
+
+
+def source_of(feed: Feed) -> Feed:
+    """The feed that this one was cloned from, as by resampling a feed that was already added; or else itself."""
+    return source_of(feed.data) if feed._clone else feed
+
+
+def bar_length(feed: Feed) -> tuple[int, int]:
+    """The timeframe and compression, after any resampling."""
+    return feed._timeframe, feed._compression
+
+
+def zones_of(feed: Feed) -> tuple[Any, Any]:
+    """The time zones of a started feed's input and of its output, each of which may be None."""
+    return source_of(feed)._tzinput, feed._tz
+
+
+def is_backfilling(feed: Feed) -> bool:
+    """Whether a live feed is still delivering history."""
+    return bool(feed._laststatus == feed.DELAYED)
+
+
+def is_preloaded(cerebro: bt.Cerebro) -> bool:
+    return bool(cerebro._dopreload)
+
+
+def param_names(owner: Any) -> list[str]:
+    return list(owner.params._getkeys())
+
+
+UNCHECKED = {"_checksubmit": False}
+"""Skips the broker's trial run of an order, which prices it at the last close and ignores fillers."""
+
+
+class HookedStrategy(bt.Strategy):
+    """Calls four hooks, which a subclass does not lose by overriding `__init__`, `start`, `notify_order` or `stop`."""
+
+    def _on_start(self) -> None:
+        """Feeds exist, and indicators may still be added."""
+
+    def _on_order(self, order: Order) -> None:
+        """An order has changed."""
+
+    def _on_step(self) -> None:
+        """Feeds, the broker and indicators have moved on, and `next` or `prenext` is about to run."""
+
+    def _on_stop(self) -> None:
+        """The run is over, and `stop` is about to run."""
+
+    def _start(self) -> None:
+        self._on_start()
+        super()._start()
+
+    def _addnotification(self, order: Order, quicknotify: bool = False) -> None:
+        self._on_order(order)
+        super()._addnotification(order, quicknotify)
+
+    def _notify(self, qorders: Sequence[Order] = (), qtrades: Sequence[Any] = ()) -> None:
+        if not qorders:
+            self._on_step()
+        super()._notify(qorders, qtrades)
+
+    def _stop(self) -> None:
+        self._on_stop()
+        super()._stop()
+        cerebro = self.cerebro
+        if cerebro._dooptimize and not cerebro.p.optreturn and cerebro.p.maxcpus != 1:
+            self._drop_data_trades()
+
+    def _drop_data_trades(self) -> None:
+        """This observer's class has a random name. A worker that sends it back makes the parent hang."""
+        for name, observer in list(self.stats.getitems()):
+            if isinstance(observer, bt.observers.DataTrades):
+                for observers in (self.stats._items, self.getobservers()):
+                    observers[:] = [other for other in observers if other is not observer]
+                self.stats._names.remove(name)
+                delattr(self.stats, name)
+
+
+def forget_orders(strategy: bt.Strategy) -> None:
+    """Drop past orders and closed trades, which a strategy otherwise keeps until the run ends."""
+    strategy._orders.clear()
+    for trade in strategy._tradespending:
+        del strategy._trades[trade.data][trade.tradeid][:-1]
+
+
+class SteppedIndicator(bt.Indicator):
+    """An indicator that sees every step of the Cerebro, and whose lines are named when it is created.
+
+    backtrader's vectorised mode pairs feeds by bar number, which reads the future where their calendars differ.
+    """
+
+    lines = ("unnamed",)
+    _nextforce = True
+
+    def _on_step(self) -> None:
+        """The feeds have moved on. The indicator has no row until its first feed has one."""
+
+    def _name_lines(self, names: Sequence[str]) -> None:
+        safe = (f"{name}_" if name == "lines" or hasattr(Lines, name) else name for name in names)
+        self.lines = self.l = _named_lines(tuple(safe))
+        self.line = self.lines[0]
+
+    def _next(self) -> None:
+        super()._next()
+        self._on_step()
+
+
+def _named_lines(names: tuple[str, ...]) -> Any:
+    return _lines_class(names)()
+
+
+@functools.cache
+def _lines_class(names: tuple[str, ...]) -> Any:
+    derived = Lines._derive("universal_bt", names, 0, ())
+    derived.__reduce__ = lambda lines: (_named_lines, (names,), vars(lines))  # Another process lacks the class.
+    return derived
+
+
+class Supervisor(Protocol):
+    def before_fills(self) -> None:
+        """The feeds have moved on, and the broker is about to."""
+
+    def stand_in_closes(self) -> list[tuple[Feed, float]]:
+        """The feeds whose close is no price, each with the price to value it at."""
+
+    def supervise(self, order: Order, execute: Callable[[Order], None]) -> bool:
+        """Decide whether to `execute` this order now. False if the order is another's."""
+
+
+class BrokerWatch:
+    """Stands in for two methods of a simulated broker during a run. Other strategies' orders pass untouched."""
+
+    def __init__(self, broker: bt.BackBroker) -> None:
+        self._broker = broker
+        self._supervisors: list[Supervisor] = []
+        self._displaced = {name: vars(broker)[name] for name in ("next", "_try_exec") if name in vars(broker)}
+        self._next, self._execute = broker.next, broker._try_exec
+        broker.next, broker._try_exec = self, self._try_exec
+
+    @classmethod
+    def join(cls, broker: bt.BackBroker, supervisor: Supervisor) -> None:
+        watch = broker.next if isinstance(broker.next, cls) else cls(broker)
+        watch._supervisors.append(supervisor)
+
+    @classmethod
+    def end(cls, broker: Any) -> None:
+        if isinstance(watch := broker.next, cls):
+            del broker.next, broker._try_exec
+            vars(broker).update(watch._displaced)
+
+    def __call__(self) -> None:
+        for supervisor in self._supervisors:
+            supervisor.before_fills()
+        stand_ins = [pair for supervisor in self._supervisors for pair in supervisor.stand_in_closes()]
+        closes = [(feed, feed.close[0]) for feed, _ in stand_ins]
+        for feed, price in stand_ins:
+            feed.close[0] = price
+        try:
+            self._next()
+        finally:
+            for feed, close in closes:
+                feed.close[0] = close
+
+    def _try_exec(self, order: Order) -> None:
+        if not any(supervisor.supervise(order, self._execute) for supervisor in self._supervisors):
+            self._execute(order)
+
+
+def tick(feed: Feed, line: str) -> float:
+    """The open, high or low that a simulated broker fills by: of the latest part of the bar, if it is replayed."""
+    value = vars(feed).get(f"tick_{line}")
+    return float(getattr(feed.lines, line)[0] if value is None else value)
+
+
+@contextmanager
+def filling(broker: bt.BackBroker, feed: Feed, prices: tuple[float, float, float], filler: Filler) -> Iterator[None]:
+    """Have the broker fill by this open, high and low, and through this filler."""
+    before = [vars(feed).get(name) for name in ("tick_open", "tick_high", "tick_low")], broker.p.filler
+    (feed.tick_open, feed.tick_high, feed.tick_low), broker.p.filler = prices, filler
+    try:
+        yield
+    finally:
+        (feed.tick_open, feed.tick_high, feed.tick_low), broker.p.filler = before
+
+
+class LeanBroker(bt.BackBroker):
+    """Fills every order at the price at which it was placed, by backtrader's own accounting, and keeps no history.
+
+    It has no order types, brackets, slippage or interest, and notifies once for each order.
+    """
+
+    def init(self) -> None:
+        super().init()
+        self._patterns: dict[tuple[type, int], dict[str, Any]] = {}
+
+    def buy(self, owner: bt.Strategy, data: Feed, size: float, price: float | None = None, **_: Any) -> Order:
+        return self._place(bt.BuyOrder, owner, data, size, price)
+
+    def sell(self, owner: bt.Strategy, data: Feed, size: float, price: float | None = None, **_: Any) -> Order:
+        return self._place(bt.SellOrder, owner, data, -size, price)
+
+    def _place(self, kind: Any, owner: bt.Strategy, data: Feed, size: float, price: float | None) -> Order:
+        # Copying a finished order's attributes is several times as fast as going through the metaclass.
+        pattern = self._patterns.get((kind, id(data)))
+        if pattern is None:
+            first = kind(owner=owner, data=data, size=abs(size))
+            pattern = self._patterns[kind, id(data)] = vars(first.p) | vars(first) | {"status": kind.Accepted}
+        close, time = data.lines.close[0], data.lines.datetime[0]
+        order = object.__new__(kind)
+        order.__dict__ = pattern.copy()
+        order.ref, order.size, order.dteos = next(kind.refbasis), size, time
+        order.created = OrderData(time, size, price or close, pclose=close)
+        order.executed = OrderData(remsize=size)
+        self.pending.append(order)
+        return order
+
+    def next(self) -> None:
+        while self.pending:
+            order = self.pending.popleft()
+            price, position = order.created.price, self.positions[order.data]
+            if position.price > 4 * price:
+                position.price = price  # Proceeds are computed as cost plus profit, which cancel after a long fall.
+            self._execute(order, ago=0, price=price, dtcoc=order.created.dt)
+        worth = math.fsum(position.size * feed.lines.close[0] for feed, position in self.positions.items())
+        self._valuemkt = self._valuemktlever = worth
+        self._value = self._valuelever = self.cash + worth
+        self._fundval = self._value / self._fundshares
+
+    def notify(self, order: Order) -> None:
+        order.executed.markpending()
+        self.notifs.append(order)
+
+    def _ococheck(self, order: Order) -> None:
+        pass
+
+
+def _checked(run: Callable[..., Any]) -> Callable[..., Any]:
+    """Cerebro.run creates no strategy when it has no feeds, and stops none after an error, so both are seen to here."""
+
+    @functools.wraps(run)
+    def checked_run(self: bt.Cerebro, **kwargs: Any) -> Any:
+        if not self.datas:
+            for position, choices in enumerate(self.strats):
+                self.strats[position] = choices = list(choices)
+                for strategy, _, _ in itertools.islice(choices, 1):
+                    if isinstance(strategy, type) and issubclass(strategy, HookedStrategy):
+                        raise SetupError(
+                            f"{strategy.__name__} has no feeds to trade. Add them with add_market(cerebro, market) "
+                            "or cerebro.adddata(feed) before the run."
+                        )
+        try:
+            return run(self, **kwargs)
+        finally:
+            BrokerWatch.end(self.broker)
+
+    return checked_run
+
+
+bt.Cerebro.run = _checked(bt.Cerebro.run)

@@ -1,0 +1,128 @@
+"""`run_cerebro`: the twin of `backtest` that goes through a Cerebro, with real orders."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import backtrader as bt
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..costs import Commission, as_costs
+from ..datafeeds.feed import MarketFeed, add_market
+from ..errors import DataError
+from ..market import Market, require_market
+from ..market.validation import bar_name
+from ..policies.protocol import PolicyLike, require_policy
+from ..result import Result
+from ..rules import MAX_GAP, Rules
+from .assets import Assets
+from .bars import Bar, BarSource
+from .commission import CostsCommission
+from .internals import LeanBroker, forget_orders
+from .strategy import PolicyStrategy
+from .trader import Trader
+
+_CASH = 1_000_000.0
+_LARGEST = 1e300
+
+
+def run_cerebro(
+    policy: PolicyLike,
+    market: Market,
+    commission: Commission = 0.0,
+    rebalance: str | int = "bar",
+    band: float = 0.0,
+    delay: int = 0,
+    max_gap: int = MAX_GAP,
+) -> Result:
+    """`backtest`, with the same arguments and the same result, by way of a Cerebro's feeds, orders and broker."""
+    (strategy,) = build_cerebro(policy, market, commission, rebalance, band, delay, max_gap).run()
+    result: Result = strategy.result()
+    return result
+
+
+def build_cerebro(
+    policy: PolicyLike,
+    market: Market,
+    commission: Commission = 0.0,
+    rebalance: str | int = "bar",
+    band: float = 0.0,
+    delay: int = 0,
+    max_gap: int = MAX_GAP,
+) -> bt.Cerebro:
+    """The Cerebro that `run_cerebro` runs, to add analyzers to. Its broker has 1,000,000 and fills at the close."""
+    require_policy(policy)
+    require_market(market)
+    costs, rules = as_costs(commission), Rules(rebalance, band, delay, max_gap)
+    rules.periods(market.stamps[:1])
+    cerebro = bt.Cerebro(stdstats=False)
+    cerebro.broker = LeanBroker(cash=_CASH, coc=True)
+    cerebro.broker.addcommissioninfo(CostsCommission(costs))
+    add_market(cerebro, market, _TicklessFeed)
+    cerebro.addstrategy(MarketStrategy, policy=policy, **asdict(rules))
+    return cerebro
+
+
+class _TicklessFeed(MarketFeed):
+    def advance(self, size: int = 1, datamaster: object = None, ticks: bool = False) -> None:
+        """Copying each line to a `tick_` attribute is most of the work, and this broker reads none of them."""
+        super().advance(size, datamaster, ticks=False)
+
+
+class _MarketRows(BarSource):
+    """The market's own row on each step. Relatives taken from prices can differ in the last bit, and so break ties."""
+
+    def __init__(self, assets: Assets, market: Market) -> None:
+        super().__init__(assets)
+        self._market, self._row = market, 0
+        self._arrays = market.moves, market.quoted, market.stamps
+        self._prices = market.prices.ffill().to_numpy()
+
+    def take(self, *, last: bool = False) -> tuple[Bar | None, Bar | None]:
+        if last:
+            return None, None
+        row, self._row = self._row, self._row + 1
+        moves, quoted, stamps = (array[row : row + 1] for array in self._arrays)
+        self.prices, self.priced = self._prices[row], quoted[0]
+        return None, Bar(moves, quoted, stamps, self.prices)
+
+    def market(self, bars: Sequence[Bar]) -> Market:
+        return self._market if len(bars) == len(self._prices) else self._market.rows(0, len(bars))
+
+
+class _CloseTrader(Trader):
+    """Every order fills in full at the last price, so there is never anything left to do."""
+
+    def _place(self, trades: Floats, absent: Bools, prices: Floats) -> None:
+        self._wanted = None
+        super()._place(trades, absent, prices)
+
+
+class MarketStrategy(PolicyStrategy):
+    """The strategy of `run_cerebro`."""
+
+    engine = "backtrader"
+
+    def trade(self) -> None:
+        if len(self) > self._market.n_bars:
+            return  # Orders on the last bar never fill.
+        value = self._book.value
+        with np.errstate(over="ignore", under="ignore"):
+            amounts = np.append(value / self._book.source.prices, value)
+        if (amounts > _LARGEST).any() or (amounts < 1 / _LARGEST).any():
+            raise DataError(
+                f"On {bar_name(self._market.index[len(self) - 1])} the account's value, or the shares that it buys, "
+                "leaves the range from 1e-300 to 1e300 in which a broker can count. Use backtest, which keeps logs."
+            )
+        super().trade()
+
+    def clear(self) -> None:
+        forget_orders(self)
+        super().clear()
+
+    def _bar_source(self) -> BarSource:
+        self._market: Market = self.data.market
+        return _MarketRows(self.assets, self._market)
+
+    def _trader_class(self) -> type[Trader]:
+        return _CloseTrader
