@@ -136,7 +136,8 @@ def test_files_of_keys(tmp_path, text, column, keys):
     ("content", "column", "message"),
     [
         (b"date,who\n1,KO\n2,GE\n", None, "--column"),
-        (b"date,who\n1,KO\n", "whom", "Did you mean 'who'"),
+        (b"date,who\n1,KO\n", "whom", "It starts: date, who"),
+        (b"My leaders\n\nticker\nKO\nGE\n", None, "--column ticker"),
         (b"\n \n", None, "no keys"),
         ("KO\nGE".encode("utf-16"), None, "--encoding"),
         (b'KO\n"GE\nKO\n', None, "quotation"),

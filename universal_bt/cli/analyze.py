@@ -13,6 +13,7 @@ from .options import (
     JsonOption,
     RebalanceOption,
     ReportOption,
+    command_line,
     parse_commission,
     parse_rules,
     parse_strategy,
@@ -30,6 +31,7 @@ def _option(flag: str, metavar: str, text: str, *aliases: str) -> Any:
 
 @with_source
 def analyze(
+    context: typer.Context,
     source: Source,
     by: Annotated[
         str | None, _option("--by", "WHAT", "Each bar's leader (the default), its laggard, or its largest trade.")
@@ -49,7 +51,14 @@ def analyze(
     as_json: JsonOption = False,
     report: ReportOption = None,
 ) -> None:
-    """Test whether leadership clusters in time, and compare search trees on it."""
+    """Test whether leadership clusters in time, and compare search trees on it.
+
+    Examples:
+      universal-bt analyze --sample sp500 --report leaders.html
+      universal-bt analyze AAPL MSFT KO --start 2010 --by laggard
+      universal-bt analyze --sample tech --strategy eg
+      universal-bt analyze --keys pages.txt --json
+    """
     from ..analysis import trees
 
     by = by.strip().lower() if by else "trade" if strategy else None
@@ -61,11 +70,15 @@ def analyze(
         raise ParameterError("--strategy is for --by trade. Leaders and laggards depend on the market alone.")
     if by != "trade" and (commission, rebalance, band, delay) != ("0", "bar", "0", 0):
         raise ParameterError("The trading options are for --by trade. For longer bars, use --resample.")
+    if not (keys or source.given):
+        raise ParameterError("Name some tickers, or give --file PATH, --sample NAME or --keys PATH.")
+    if report and keys and report.expanduser().resolve() == keys.expanduser().resolve():
+        raise ParameterError(f"{report} is the file of keys. Choose another name for the report.")
+    if report:
+        source.refuse_to_overwrite(report)
 
     with progress("Analysing"):
         subject: Any = trees.read_keys(keys, column, source.encoding) if keys else source.load()
-        for finding in getattr(subject, "findings", ()):
-            warn(str(finding))
         if by == "trade":
             from ..engine import backtest
 
@@ -78,12 +91,15 @@ def analyze(
         if report:
             from ..reports import write_report
 
-            write_report([], report, trees=study)
+            write_report([], report, trees=study, command=command_line(context))
 
     if as_json:
         print_json(document)
     else:
         _print(study)
+    if study.findings:
+        more = f" --report and --json list {len(study.findings) - 1:,} more findings." if study.findings[1:] else ""
+        warn(f"Note: {study.findings[0]}{more}", wrap=True)
     if report:
         warn(f"Wrote {report}")
 
@@ -104,6 +120,7 @@ def _document(study: "Leadership") -> dict[str, Any]:
         "window": study.window,
         "rolling": study.rolling,
         "notes": study.notes,
+        "findings": study.findings,
     }
 
 

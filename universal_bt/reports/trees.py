@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.trees import Leadership
-from .section import MUTED, PALETTE, Chart, Section, line_chart, table
+from ..market.validation import bar_name
+from .section import MUTED, PALETTE, Block, Chart, Section, line_chart, table
 from .traces import packed
 
 COST_FORMATS: Final = {"Cost": ",.0f", "Per access": ".2f"}
@@ -30,10 +31,16 @@ def key_table(study: Leadership, most: int = 10) -> pd.DataFrame:
 
 def tree_sections(study: Leadership) -> list[Section]:
     """The finding, splay cost through time and against shuffles, and every algorithm's cost."""
-    finding = [str(study), MEANING, *study.notes, _rolling_chart(study), _shuffle_chart(study)]
+    blocks: list[Block] = [str(study), MEANING, *study.notes, _rolling_chart(study), _shuffle_chart(study)]
+    blocks.append(table(key_table(study), KEY_FORMATS, title="Most frequent keys"))
+    if market := study.source.market:
+        span = f"{bar_name(market.index[0])} to {bar_name(market.index[-1])}"
+        blocks.insert(0, f"{market.name or 'The market'}: {market.n_assets:,} assets, {span}.")
+    findings = table(pd.DataFrame({"Findings in the prices": study.findings}), index=False)
     return [
-        Section("Clustering in time", [*finding, table(key_table(study), KEY_FORMATS, title="Most frequent keys")]),
+        Section("Clustering in time", blocks),
         Section("Search trees", [table(cost_table(study), COST_FORMATS, caption=COST_RULE)]),
+        *([Section("Prices", [findings])] if study.findings else []),
     ]
 
 
@@ -63,7 +70,7 @@ def _shuffle_chart(study: Leadership) -> Chart:
     bars = {"type": "bar", "name": "Shuffles", "x": packed(centres / n_accesses), "y": packed(counts)}
     actual = {
         "type": "scatter",
-        "mode": "lines",
+        "mode": "lines+markers",
         "name": "Actual order",
         "x": [study.costs.splay / n_accesses] * 2,
         "y": [0, int(counts.max())],

@@ -61,7 +61,7 @@ class ComponentHedge(OnlineLearner):
 
 
 def _divergence(graph: Graph) -> float:
-    """A bound on the relative entropy from a multipath to the starting weights, which are equal and sum to `longest`."""
+    """A bound on a multipath's relative entropy to the starting weights, which are equal and sum to `longest`."""
     return graph.longest * max(math.log(graph.n_multiedges), 1.0)
 
 

@@ -86,7 +86,7 @@ def _listed(trials: Any) -> Iterator[Any]:
     """Each row of a table, each trial of a sequence, or the one trial given."""
     if not isinstance(trials, Iterable):
         raise DataError(f"Expected a trial or a sequence of trials; got {trials!r}.")
-    rows = iter(np.atleast_1d(trials) if hasattr(trials, "__array__") else trials)
+    rows = iter(np.array(trials, ndmin=1, copy=None) if hasattr(trials, "__array__") else trials)
     first = next(rows, None)
     if first is None:
         raise DataError("There are no trials.")

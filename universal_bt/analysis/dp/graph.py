@@ -40,7 +40,7 @@ class Graph:
         require_size(len(heads))
         self.starts: Ints = frozen(np.concatenate([[0, 0], counts.cumsum()]).astype(np.int64))
         """Vertex v owns the multiedges from `starts[v]` up to `starts[v + 1]`."""
-        if heads.min() < 0 or (np.maximum.reduceat(heads, self.starts[1:-1]).T > np.arange(len(counts))).any():
+        if heads.min() < 0 or (heads.max(axis=1) > np.repeat(np.arange(len(counts)), np.diff(self.starts[1:]))).any():
             raise ParameterError("Each multiedge must lead to vertices that are numbered lower than its own.")
         self.children: Vertices = frozen(heads.astype(np.uint32))
         self.n_vertices = len(counts) + 1

@@ -70,7 +70,8 @@ class MatrixChainProblem(_SplittingProblem):
     def features(self, trial: ArrayLike) -> Floats:
         """The multiedges' losses themselves, as they are not linear in the dimensions."""
         dimensions = super().features(trial)
-        return dimensions[self._first] * dimensions[1:][self._pick] * dimensions[1:][self._stop]
+        products: Floats = dimensions[self._first] * dimensions[1:][self._pick] * dimensions[1:][self._stop]
+        return products
 
     def losses(self, features: Floats) -> Floats:
         return features
@@ -83,4 +84,4 @@ class MatrixChainProblem(_SplittingProblem):
 
 def _count_up_to(counts: Ints) -> Ints:
     """0, 1, ..., count - 1 for each count in turn."""
-    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return np.concatenate([np.arange(count) for count in counts])

@@ -16,6 +16,7 @@ from ...errors import require_number
 from .costs import TreeCosts
 from .links import access_costs
 from .sequences import KeySequence, key_sequence
+from .static import MAX_STATIC_KEYS
 
 SIGNIFICANCE: Final = 0.05
 MAX_SHUFFLES: Final = 100_000
@@ -66,14 +67,23 @@ class Leadership:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader should know about how the sequence was made and shuffled."""
+        """What a reader should know about the market, and how the sequence was made and shuffled."""
         skipped, n_groups = self.source.skipped, int(self.source.groups.max()) + 1
         notes = {
             f"Bars left out for a tie, or for nothing to compare: {skipped:,}.": skipped,
             f"The assets with prices form {n_groups:,} different sets, and bars were shuffled only within a set, so "
             "that listings and gaps do not count as clustering.": n_groups > 1,
+            "No key comes up twice, so the test sees only whether neighbouring keys come up together.": (
+                self.costs.frequencies.max() == 1
+            ),
         }
-        return tuple(note for note, applies in notes.items() if applies)
+        market = self.source.market
+        return (*(market.notes if market else ()), *(note for note, applies in notes.items() if applies))
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """What looks wrong in the market's prices. A bad price makes a false leader or laggard."""
+        return tuple(map(str, self.source.market.findings)) if self.source.market else ()
 
     def frequent(self, most: int = 10) -> pd.DataFrame:
         """The keys that came up most: their `count`, `share` and `longest_run`."""
@@ -88,11 +98,14 @@ class Leadership:
     def __str__(self) -> str:
         subject, n_accesses = self.source.subject, len(self.source.accesses)
         verdict = "Clustering in time was found" if self.clustered else "No clustering in time was found"
-        return (
+        finding = (
             f"{verdict} in {subject} (p = {self.p_value:.3g}). A splay tree serves these {n_accesses:,} accesses to "
             f"{len(self.keys):,} keys for {self.costs.splay / n_accesses:.2f} each, which is {abs(self.saving):.1%} "
             f"{'less' if self.saving >= 0 else 'more'} than the mean of {len(self.shuffled):,} shuffles."
         )
+        if len(self.keys) > MAX_STATIC_KEYS:
+            return finding
+        return f"{finding} The best static tree, in hindsight, takes {self.costs.static_optimal / n_accesses:.2f}."
 
     def __repr__(self) -> str:
         return f"<Leadership: {self}>"
@@ -128,7 +141,8 @@ def leadership(
         spent = np.concatenate([[0], access_costs(accesses, costs.n_keys).cumsum()])
         return spent[-1], (spent[ends] - spent[ends - window]) / window
 
-    totals, curves = [], []
+    totals: list[int] = []
+    curves: list[Floats] = []
     for total, curve in map(measure, _shuffles(sequence, shuffles, seed)):
         totals.append(total)
         if len(curves) < _ROLLING_SHUFFLES:

@@ -109,7 +109,7 @@ class TreeCosts:
 
     @cached_property
     def search_optimal(self) -> int:
-        """The search cost of the online algorithm of Corollary 4.10: at most 5 times `offline_optimal`. Up to 8 keys."""
+        """The search cost of Corollary 4.10's online algorithm: at most 5 times `offline_optimal`. Up to 8 keys."""
         return predicted_search(self.accesses, self.n_keys, RotationPrior(self.n_keys)).cost
 
     @cached_property

@@ -1,12 +1,13 @@
 """Reading a list of keys from a text file."""
 
 import csv
+import io
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from ...errors import DataError, ParameterError, require_choice
+from ...errors import DataError, ParameterError
 
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,99})", re.ASCII)
 _NUMBER = re.compile(rf"{_WHOLE.pattern}(\.\d*)?([eE][+-]?\d\d?)?", re.ASCII)
@@ -37,6 +38,12 @@ def read_keys(path: str | os.PathLike[str], column: str | int | None = None, enc
                 "heading or number (--column), or put one key on each line."
             )
         keys = _without_heading([cell for row in filled for cell in row])
+        for heading in filter(_HEADING.fullmatch, keys[1:5]):
+            if len(filled) > 1 and keys.count(heading) == 1:
+                raise DataError(
+                    f"{path} has {heading!r} near its top. If that is a heading below a title, give --column "
+                    f"{heading}. If every line is a key, give --column 1."
+                )
     if not keys:
         raise DataError(f"{path} holds no keys.")
     distinct = set(keys)
@@ -56,7 +63,7 @@ def _rows(path: str | os.PathLike[str], encoding: str | None) -> list[list[str]]
         if separator not in text and ("\n" not in text.strip() or all(map(_NUMBER.fullmatch, set(text.split())))):
             separator = " "
         rows = [
-            [cell.strip() for cell in row] for row in csv.reader(text.split("\n"), delimiter=separator, strict=True)
+            [cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=separator, strict=True)
         ]
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from error
@@ -79,8 +86,7 @@ def _column(rows: list[list[str]], column: str, path: str | os.PathLike[str]) ->
         headings = [cell.casefold() for cell in row]
         if column.casefold() in headings:
             return cells(rows[number + 1 :], headings.index(column.casefold()))
-    require_choice(f"column of {path}", column, rows[0] if rows else [])
-    return []
+    raise DataError(f"{path} has no column {column!r}. It starts: {', '.join(rows[0][:20]) if rows else 'empty'}.")
 
 
 def _without_heading(keys: list[str]) -> list[str]:

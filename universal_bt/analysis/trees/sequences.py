@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final
 
 import numpy as np
@@ -33,6 +33,7 @@ class KeySequence:
     """A number for each access, the same where the same keys could have come up."""
     skipped: int = 0
     """The bars that gave no key."""
+    market: Market | None = None
 
 
 def key_sequence(source: Any, by: str | None) -> KeySequence:
@@ -72,7 +73,8 @@ def _winners(subject: str, market: Market, scores: Floats, eligible: Bools, rows
     decided = ((scores >= highest - _TIE * np.abs(highest)).sum(axis=1) == 1) & (eligible.sum(axis=1) > 1)
     names = np.array(market.assets, dtype=object)[assets][scores.argmax(axis=1)[decided]]
     _, groups = np.unique(np.packbits(eligible[decided], axis=1), axis=0, return_inverse=True)
-    return _sequence(subject, names.tolist(), market.index[rows][decided], groups.ravel(), int((~decided).sum()))
+    sequence = _sequence(subject, names.tolist(), market.index[rows][decided], groups.ravel(), int((~decided).sum()))
+    return replace(sequence, market=market)
 
 
 def _sequence(subject: str, values: list[Any], index: pd.Index, groups: Ints, skipped: int = 0) -> KeySequence:
