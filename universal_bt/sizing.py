@@ -130,7 +130,9 @@ class Sizer:
         lots = self._lots
         lower = np.array([self.round_down(asset, size) for asset, size in enumerate(ideal.tolist())])
         remainders = np.divide(ideal - lower, lots, out=np.zeros(len(lots)), where=(lots > 0) & (ideal > -shares))
-        trades = self.within(np.maximum(lower, -shares), prices, cash)
+        # An odd lot can be sold off, but a fraction of a share only where lots are fractions.
+        sellable = np.where((lots > 0) & (lots % 1 == 0), np.floor(shares + _WHOLE), shares)
+        trades = self.within(np.maximum(lower, -np.minimum(sellable, shares)), prices, cash)
         costs = [self.cost(asset, size, prices[asset]) for asset, size in enumerate(trades.tolist())]
         left = cash - math.fsum(costs) - _RESERVE * self._wealth
         priority = remainders + _RELUCTANCE * ((lower + lots == 0) * 1.0 - (lower == 0))

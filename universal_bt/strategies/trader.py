@@ -206,7 +206,7 @@ class SimulatedTrader(Trader):
         return isinstance(feed, MarketFeed) and line in feed.made_up
 
     def _range(self, asset: int) -> tuple[float, float, float]:
-        """The open, high and low of a feed's bar. Without an open it fills at the close, and without a range it slips."""
+        """The open, high and low of a feed's bar. The close stands in for no open, and no range is no bound."""
         feed, close = self._feeds[asset], float(self._source.prices[asset])
         if asset == self._source.assets.cash_asset:
             return close, close, close
