@@ -1,47 +1,80 @@
-"""The command's subcommands, and how it ends."""
+"""The command's subcommands, and how it starts and ends."""
 
-import importlib
-import importlib.util
+import atexit
+import gc
+import io
+import signal
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
 from ..errors import UniversalBTError
+from .analyze import analyze
+from .backtest import backtest
+from .data import data
 from .output import warn
+from .strategies import strategies
+from .tune import tune
 
 app = typer.Typer(
-    help="Online portfolio selection, net of commission.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for _command in (backtest, tune, analyze, data, strategies):
+    app.command()(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"universal-bt {version('universal-bt')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
-    """Online portfolio selection, net of commission."""
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Online portfolio selection, net of commission.
 
-
-for _name in ("backtest", "tune", "orders", "analyze", "data", "strategies"):
-    if importlib.util.find_spec(f"{__package__}.{_name}"):
-        _command = getattr(importlib.import_module(f"{__package__}.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
+    Examples:
+      universal-bt backtest --sample tech --commission 10bp --report report.html
+      universal-bt backtest AAPL MSFT KO --start 2010 --strategy eg:eta=0.1
+      universal-bt tune --help
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Bad input is one message on stderr."""
+    if arguments is None:
+        _own_the_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         app(words, prog_name="universal-bt", obj=words)
     except UniversalBTError as error:
         warn(f"Error: {error}")
         return 1
+    except MemoryError:
+        warn("Error: Out of memory. Choose fewer assets or strategies, a shorter span, or longer bars.")
+        return 1
     except SystemExit as end:
         return int(end.code or 0)
     return 0
+
+
+def _own_the_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may be outside the terminal's encoding.
+    # A kill then unwinds as Ctrl-C does, which removes any draft file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Otherwise the collector spends a quarter of a short run going over the objects that imports made.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

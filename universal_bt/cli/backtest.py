@@ -29,10 +29,11 @@ from .output import print_json, print_table, progress, say, warn
 from .source import Source, with_source
 
 if TYPE_CHECKING:
+    from ..costs import Costs
     from ..market import Market
+    from ..policies.protocol import Policy
     from ..reports.comparison import Comparison
 
-DEFAULT_STRATEGIES = ("up", "sampler", "eg", "bcrp", "hold", "crp")
 _MOST_REMARKS = 3
 
 
@@ -82,17 +83,17 @@ def backtest(
     from ..reports.comparison import Comparison
 
     costs, rules = parse_commission(commission), parse_rules(rebalance, band, delay)
-    specs, rate = parse_strategies(strategy or DEFAULT_STRATEGIES), parse_rate(risk_free, "--risk-free")
+    specs, rate = parse_strategies(strategy or []), parse_rate(risk_free, "--risk-free")
     require_choice("engine", engine, ["array", "backtrader"])
     require_number("--risk-free (write 3% or 0.03)", rate, above=-1, below=1)
     require_number("--capital", capital, above=0)
     _refuse_overwriting([report, csv, trades], [*(source.files or []), *(source.tickers or []), benchmark or ""])
 
     with progress("Reading prices") as show:
-        market = source.load()
+        market = source.load(show)
         rival = _benchmark(benchmark, source, market) if benchmark else None
-        show("Choosing the strategies")
-        policies = [spec.policy(market, costs, **rules) for spec in specs]
+        show("Preparing the strategies")
+        policies = [spec.policy(market, costs, **rules) for spec in specs] or _usual_policies(market, costs, rules)
         run, results = ub.backtest if engine == "array" else ub.run_cerebro, []
         for position, policy in enumerate(policies, start=1):
             show(f"Running {policy.label} ({position} of {len(policies)})")
@@ -113,6 +114,21 @@ def backtest(
         warn(f"Wrote {path}")
 
 
+def _usual_policies(market: "Market", costs: "Costs", rules: dict[str, Any]) -> list["Policy"]:
+    """Named by class, which spares the default run from importing every other policy."""
+    import universal_bt as ub
+
+    best = ub.best_crp(market, costs, **rules)
+    return [
+        ub.Universal(),
+        ub.BiasedSampler(),
+        ub.ExponentiatedGradient(),
+        best,
+        ub.BuyAndHold(),
+        ub.ConstantRebalanced(),
+    ]
+
+
 def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
     paths = [path.expanduser().resolve() for path in outputs if path]
     if len(set(paths)) < len(paths):
@@ -125,12 +141,13 @@ def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
 
 
 def _benchmark(name: str, source: Source, market: "Market") -> "Market":
-    if name not in market.assets:
-        alone = replace(source, assets=None, resample=None, with_cash=None, tickers=None, files=None, sample=None)
-        if Path(name).expanduser().is_file():
-            return replace(alone, files=[name]).load()
-        return replace(alone, tickers=[name], files=source.files, sample=source.sample).load()
-    return market.select([name])
+    """One of the market's assets; or a file; or another asset from the same source, and so in the same currency."""
+    raw = replace(source, assets=None, resample=None, with_cash=None)
+    if Path(name).expanduser().is_file() and name not in market.assets:
+        return replace(raw, files=[name], tickers=None, sample=None).load()
+    if not {name, name.upper()} & set(market.assets):
+        market = replace(raw, tickers=[*(source.tickers or []), name]).load()
+    return market.select([name.upper() if name not in market.assets and name.upper() in market.assets else name])
 
 
 def _write_tables(comparison: "Comparison", csv: Path | None, trades: Path | None, capital: float) -> None:

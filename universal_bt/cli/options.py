@@ -4,6 +4,7 @@ Declare one as `commission: CommissionOption = "0"`, and read it with `parse_com
 """
 
 import dataclasses
+import difflib
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -74,6 +75,8 @@ _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 _RATE = re.compile(rf"\s*({_NUMBER})\s*(%|bps?|)\s*", re.IGNORECASE | re.ASCII)
 _DECIMAL_PLACES = {"": 0, "%": 2, "bp": 4, "bps": 4}
 _WHOLE = re.compile(r"\s*[+-]?\d{1,30}\s*", re.ASCII)
+_NEXT_STRATEGY = re.compile(r",\s*(?=[a-z][a-z-]*\s*(?:[:,]|$))", re.IGNORECASE)
+"""A comma before a word that is no parameter's name and no number."""
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -156,14 +159,16 @@ class StrategySpec:
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
     def policy_class(self) -> type["Policy"]:
-        """The online policy of this name."""
+        """The online policy with this key or class name."""
         if self.key in HINDSIGHT:
             raise ParameterError(f"{self.key} is chosen with hindsight, so only universal-bt backtest runs it.")
         classes = policy_classes()
-        aliases = {policy.__name__.lower(): policy for policy in classes.values()}
-        if self.key not in aliases:
-            require_choice("strategy", self.key, [*classes, *HINDSIGHT])
-        return classes.get(self.key) or aliases[self.key]
+        spellings = {policy.__name__.lower(): policy for policy in classes.values()} | classes
+        if self.key not in spellings:
+            nearest = difflib.get_close_matches(self.key, [*spellings, *HINDSIGHT], n=1)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            raise ParameterError(f"Unknown strategy {self.key!r}.{hint} See universal-bt strategies.")
+        return spellings[self.key]
 
     def online_policy(self) -> "Policy":
         """The online policy, with its parameters checked."""
@@ -202,10 +207,5 @@ def parse_strategy(text: str) -> StrategySpec:
 
 
 def parse_strategies(texts: Iterable[str]) -> list[StrategySpec]:
-    """Repeated `--strategy` options. Each may be a list, as in `up,hold,eg:eta=0.1`."""
-    specs = []
-    for text in texts:
-        keys, colon, parameters = text.partition(":")
-        specs += [parse_strategy(each) for each in keys.split(",")[:-1]]
-        specs.append(parse_strategy(keys.split(",")[-1] + colon + parameters))
-    return specs
+    """Repeated `--strategy` options. Each may be a list, as in `up,eg:eta=0.1,hold`."""
+    return [parse_strategy(each) for text in texts for each in _NEXT_STRATEGY.split(text.strip(", "))]

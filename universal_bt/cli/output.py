@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -63,7 +64,7 @@ def print_json(document: Any) -> None:
 def progress(activity: str) -> Iterator[Callable[[str], None]]:
     """Show on stderr that slow work is going on, and when kernels are compiled. Yields a function to reword it.
 
-    A terminal gets a spinner, and a log gets a line once the work proves slow. Whatever the work prints goes to stderr.
+    A terminal gets a spinner, and a log gets a line now and then. Whatever the work prints goes to stderr.
     """
     console = _console(stderr=True)
     with contextlib.redirect_stdout(sys.stderr), _announcing_compilation():
@@ -73,13 +74,20 @@ def progress(activity: str) -> Iterator[Callable[[str], None]]:
             with console.status(Text(printable(activity))) as status:
                 yield lambda text: status.update(Text(printable(text)))
             return
-        activities = [activity]
-        timer = threading.Timer(_SLOW_SECONDS, lambda: warn(f"{activities[-1]}..."))
-        timer.start()
+        latest, done = deque([activity], maxlen=1), threading.Event()
+        threading.Thread(target=_log_while_slow, args=(latest, done), daemon=True).start()
         try:
-            yield activities.append
+            yield latest.append
         finally:
-            timer.cancel()
+            done.set()
+
+
+def _log_while_slow(latest: deque[str], done: threading.Event) -> None:
+    logged = ""
+    while not done.wait(_SLOW_SECONDS * (5 if logged else 1)):
+        if latest[0] != logged:
+            logged = latest[0]
+            warn(f"{logged}...")
 
 
 _compilation_announced = threading.Event()

@@ -67,7 +67,7 @@ def fragility_section(comparison: Comparison) -> Section:
         name, curve = run.result.name, run.by_fee()
         by_fee[name] = pd.Series(map(curve, fees), pd.Index(np.array(fees) * 1e4, name="Fee per side, bp"))
         limits[name] = {
-            "As run": run.under(),
+            "Unchanged": run.under(),
             "Filled one bar later": run.under(delay=run.rules.delay + 1),
             **_break_evens(run, curve, holding(run.result.market, run.rules, run.costs.exact)),
         }
@@ -80,7 +80,7 @@ def fragility_section(comparison: Comparison) -> Section:
         opening += " The ledger fills fractional shares at the close, so it can differ from the broker's own result."
     limits_table = table(
         pd.DataFrame(limits).T.rename_axis("Strategy"),
-        {"As run": multiple, "Filled one bar later": multiple, "Beats buy and hold": str, "Makes money": str},
+        {"Unchanged": multiple, "Filled one bar later": multiple, "Beats buy and hold": str, "Makes money": str},
         title="Final wealth with late fills, and break-even fees",
         caption="Fees are per side. Buy and hold pays the same fee on its one purchase.",
     )
