@@ -1,4 +1,4 @@
-"""Portfolios chosen with knowledge of the whole market: the best CRP and the best single stock."""
+"""Portfolios chosen with knowledge of the whole market: the best CRP, overall and per state, and the best stock."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,8 @@ from .policies.constant import ConstantRebalanced
 from .policies.log_optimal import maximise_log_wealth
 from .policies.protocol import equal_weights
 from .policies.quadratic import minimise_quadratic
-from .rules import Rules
+from .policies.side_information import SideInformation, Signal
+from .rules import MAX_GAP, Rules
 
 _CERTIFIED_GAP = 1e-10
 _PROBE = 1e-6
@@ -53,6 +54,17 @@ class BestStock(ConstantRebalanced):
         return f"Best stock: {self.asset} (hindsight)"
 
 
+@dataclass(frozen=True, eq=False)
+class BestPerState(SideInformation):
+    """The best CRP for each value of a signal. `policy` maps each value to its CRP."""
+
+    hindsight = True
+
+    @property
+    def label(self) -> str:
+        return "Best CRP per state (hindsight)"
+
+
 def best_stock(market: Market, commission: Commission = 0.0, **rules: Any) -> BestStock:
     """The single asset with the most final wealth, under the same arguments as `backtest`."""
     winner = int(np.argmax(_Search(market, commission, Rules.of(rules)).stock_values()))
@@ -71,6 +83,20 @@ def best_crp(market: Market, commission: Commission = 0.0, **rules: Any) -> Best
         return BestCRP(weights, log_wealth=search.value(weights), certificate=gap)
     weights = search.best_from(weights)
     return BestCRP(weights, log_wealth=search.value(weights))
+
+
+def best_crp_per_state(market: Market, signal: Any) -> BestPerState:
+    """For each value of a `SideInformation` signal, the best CRP without commission on the bars that it precedes."""
+    require_market(market)
+    seen = GapTracker(market.n_assets, MAX_GAP).advance(market.moves, market.quoted)[0][1:]
+    reader = Signal(signal)
+    states = reader.read(None, market.stamps[:1]) + reader.read(seen, market.stamps[1:])[:-1]
+    best = {}
+    for state in dict.fromkeys(states):
+        relatives = seen[[value == state for value in states]]
+        weights, gap = log_optimal(relatives)
+        best[state] = BestCRP(weights, certificate=gap)
+    return BestPerState(best, signal)
 
 
 def log_optimal(relatives: Floats) -> tuple[Floats, float]:

@@ -74,7 +74,7 @@ class SliceMoves:
         noise, offsets = _shared_noise(count, len(pairs), self._prior, random)
         proposed = points.copy()
         work = count * len(pairs) * (n_assets + 50 + len(surrogate.sharp))
-        model = surrogate.slope, surrogate.curvature, surrogate.sharp
+        model = surrogate.slope, surrogate.curvature, surrogate.sharp, surrogate.repeats
         over_tiles(_transfer, count, work, proposed, pairs, offsets, noise, float(self._prior), *model)
         return proposed
 
@@ -142,6 +142,7 @@ def _transfer(
     slope: Floats,
     curvature: Floats,
     sharp: Floats,
+    repeats: Floats,
 ) -> None:
     """For each pair in turn, move a random amount of every lockbox's weight from the second asset to the first."""
     n_assets, count = points.shape
@@ -172,7 +173,7 @@ def _transfer(
             stiffness = max(curvature[a, a] + curvature[b, b] - 2.0 * curvature[a, b], 0.0)
             _slice(weights[a], weights[b], rise, stiffness, prior, noise, start + offsets[step], amounts)
             if len(sharp):
-                _correct_for_sharp_bars(sharp, a, b, growth, noise[_TESTS, start + offsets[step] :], amounts)
+                _correct_for_sharp_bars(sharp, repeats, a, b, growth, noise[_TESTS, start + offsets[step] :], amounts)
             for j in range(TILE):
                 weights[a, j] = max(weights[a, j] + amounts[j], SMALLEST_WEIGHT)
                 weights[b, j] = max(weights[b, j] - amounts[j], SMALLEST_WEIGHT)
@@ -201,22 +202,30 @@ def _slice(
 
 
 @vector_kernel
-def _correct_for_sharp_bars(sharp: Floats, a: int, b: int, growth: Floats, depths: Floats, amounts: Floats) -> None:
+def _correct_for_sharp_bars(
+    sharp: Floats, repeats: Floats, a: int, b: int, growth: Floats, depths: Floats, amounts: Floats
+) -> None:
     """A Metropolis test on what the quadratic leaves out of the sharp bars. A rejected amount becomes 0."""
-    ratio, linear = np.ones(TILE), np.zeros(TILE)
+    ratio, left_out = np.ones(TILE), np.zeros(TILE)
     squares = 0.0
     for t in range(len(sharp)):
         edge = sharp[t, a] - sharp[t, b]
-        if edge != 0.0:
-            squares += edge * edge
+        if edge == 0.0:
+            continue
+        squares += repeats[t] * edge * edge
+        for j in range(TILE):
+            left_out[j] -= repeats[t] * amounts[j] * edge * (2.0 - growth[t, j])
+        if repeats[t] == 1.0:
             for j in range(TILE):
                 ratio[j] *= 1.0 + amounts[j] * edge / growth[t, j]
-                linear[j] += edge * (2.0 - growth[t, j])
+        else:
+            for j in range(TILE):
+                left_out[j] += repeats[t] * np.log(1.0 + amounts[j] * edge / growth[t, j])
     if squares == 0.0:
         return
     for j in range(TILE):
-        left_out = np.log(ratio[j]) - amounts[j] * (linear[j] - amounts[j] * squares / 2.0)
-        amounts[j] = amounts[j] if left_out > -depths[j] else 0.0
+        log_odds = left_out[j] + np.log(ratio[j]) + amounts[j] * amounts[j] * squares / 2.0
+        amounts[j] = amounts[j] if log_odds > -depths[j] else 0.0
     for t in range(len(sharp)):
         edge = sharp[t, a] - sharp[t, b]
         if edge != 0.0:

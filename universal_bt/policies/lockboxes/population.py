@@ -19,10 +19,12 @@ Move = Callable[[Lockboxes, Floats, Floats, np.random.Generator], float]
 """Given lockboxes, their log wealths and the history, moves the first two in place. Returns the share accepted."""
 
 _LINEAGES = 32
-"""Resampling keeps relatives side by side, so these runs of lockboxes are nearly independent. Their spread is the error."""
+"""Resampling keeps kin side by side, so these runs of lockboxes are nearly independent. Their spread is the error."""
 _CAUTION = 1.25
 """A spread measured on a few runs is itself uncertain, so the standard error is widened by this."""
-_GROWTH = ((1, 2), (8, 4), (48, 8))
+_VALLEY = 5.0
+"""A dip in log wealth that moves would seldom cross."""
+_GROWTH = ((1, 2), (4, 4), (32, 8))
 """From this many renewals on, this many times the first number of lockboxes: each renewal adds to the error."""
 
 
@@ -88,8 +90,26 @@ class Population:
         return self._log_growth + self.pool.log_growth
 
     def standard_error(self) -> float:
+        """Of log wealth. It is infinite if the lockboxes may have missed a peak, as then their spread says nothing."""
+        if self.acceptance and self._has_second_peak():
+            return math.inf
         first_variance, errors = self._errors()
         return _CAUTION * math.sqrt(first_variance + _variance(errors))
+
+    def _has_second_peak(self) -> bool:
+        """Whether a deep valley in wealth lies between the target and some asset. Only a huge commission digs one."""
+        rates, target = self.pool.lockboxes.rates, self.pool.target
+        if not rates.any():
+            return False
+        corners = np.eye(len(target))
+        path = np.array(
+            [
+                Lockboxes((1 - share) * target[:, None] + share * corners, rates).replay(self.history.rows)
+                for share in np.linspace(0, 1, 7)
+            ]
+        )
+        peaks = np.minimum(np.maximum.accumulate(path), np.maximum.accumulate(path[::-1])[::-1])
+        return bool((peaks - path).max() > _VALLEY)
 
     def _errors(self) -> tuple[float, Floats]:
         """The variance that the first pool adds to log wealth, and each lineage's part in the error since."""

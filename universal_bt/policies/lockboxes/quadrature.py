@@ -14,7 +14,7 @@ MOST_ASSETS = 3
 _FIRST_ORDER = {1: 1, 2: 512, 3: 48}
 """Nodes along each dimension. More than smoothness needs, as commission puts kinks in a lockbox's wealth."""
 _MOST_ORDER = {1: 1, 2: 16_384, 3: 384}
-_DIGITS = {1: 0.0, 2: 11.0, 3: 6.0}
+_DIGITS = {1: 0.0, 2: 11.0, 3: 9.0}
 
 
 class Quadrature:

@@ -20,7 +20,10 @@ class Surrogate:
         centred = points - self.mean[:, None]
         self.covariance = centred @ centred.T / points.shape[1]
         excess = history / (history @ self.mean)[:, None] - 1
-        self.sharp = np.ascontiguousarray(excess[((excess @ self.covariance) * excess).sum(axis=1) > _SHARP**2])
+        is_sharp = np.einsum("ij,ij->i", excess @ self.covariance, excess) > _SHARP**2
+        # A horse race repeats a few bars many times. Rounding keeps the grouping the same for both engines.
+        _, firsts, repeats = np.unique(history[is_sharp].round(9), axis=0, return_index=True, return_counts=True)
+        self.sharp, self.repeats = excess[is_sharp][firsts], repeats.astype(np.float64)
         self.slope = excess.sum(axis=0)
         self.curvature = excess.T @ excess
         if commission:
@@ -30,7 +33,7 @@ class Surrogate:
         values: Floats = self.slope @ points - self._bend(points)
         for start in range(0, len(self.sharp), 64):
             z = self.sharp[start : start + 64] @ points
-            values += (np.log1p(np.maximum(z, -1 + 1e-16)) - z * (1 - z / 2)).sum(axis=0)
+            values += self.repeats[start : start + 64] @ (np.log1p(np.maximum(z, -1 + 1e-16)) - z * (1 - z / 2))
         return values
 
     def _bend(self, points: Floats) -> Floats:
