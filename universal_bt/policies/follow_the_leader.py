@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..arrays import Floats, frozen
 from ..costs import Costs
 from .history import History

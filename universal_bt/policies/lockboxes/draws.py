@@ -39,7 +39,8 @@ def _balanced(blocks: Floats) -> Floats:
             break
         asset_scales /= excess
     points: Floats = blocks * asset_scales.mT
-    return points / points.sum(axis=2, keepdims=True)
+    points /= points.sum(axis=2, keepdims=True)
+    return points
 
 
 def independent_points(n_assets: int, prior: float, count: int, random: np.random.Generator) -> Floats:

@@ -50,7 +50,7 @@ class SliceMoves:
         surrogate = Surrogate(points, log_wealth, history, commission=bool(lockboxes.rates.any()))
         watched = _watched_directions(surrogate)
         origin, values = _standardised(watched @ points), surrogate(points)
-        rates = []
+        rates: list[float] = []
         while len(rates) < _MOST_ROUNDS:
             proposed = self._transferred(points, surrogate, random)
             proposed_values = surrogate(proposed)
@@ -109,7 +109,7 @@ def _watched_directions(surrogate: Surrogate) -> Floats:
 
 def _standardised(rows: Floats) -> Floats:
     """Rows of mean 0 and length 1. One that varies by no more than rounding error becomes all but zero."""
-    centred = rows - rows.mean(axis=1, keepdims=True)
+    centred: Floats = rows - rows.mean(axis=1, keepdims=True)
     lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred) + 1e-16 * np.einsum("ij,ij->i", rows, rows) + 1e-200)
     centred /= lengths[:, None]
     return centred

@@ -26,15 +26,15 @@ class Pool:
 
     @property
     def shares(self) -> Floats:
-        return self._recent * self._scales
+        return np.asarray(self._recent * self._scales)
 
     @property
     def log_shares(self) -> Floats:
-        return np.log(self._recent) + self._offsets
+        return np.asarray(np.log(self._recent) + self._offsets)
 
     @property
     def target(self) -> Floats:
-        mean = self.lockboxes.points @ self.shares
+        mean: Floats = self.lockboxes.points @ self.shares
         return mean / float(mean.sum())
 
     def run(self, bars: Floats, targets: Floats, effective_sizes: Floats, floor: float = 0.0) -> int:

@@ -148,4 +148,4 @@ def _variance(gains: Floats) -> float:
 
 def _systematic_resample(shares: Floats, count: int, random: np.random.Generator) -> Ints:
     bounds = np.cumsum(shares)
-    return np.searchsorted(bounds, (random.random() + np.arange(count)) / count * bounds[-1]).astype(np.int64)
+    return np.asarray(np.searchsorted(bounds, (random.random() + np.arange(count)) / count * bounds[-1]), np.int64)

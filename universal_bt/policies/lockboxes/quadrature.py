@@ -72,11 +72,12 @@ class Quadrature:
 
 def dirichlet_rule(n_assets: int, prior: float, order: int) -> tuple[Floats, Floats]:
     """Nodes (assets x nodes) and weights for the Dirichlet law, which gives each asset a Beta share of what is left."""
-    points, weights = np.ones((1, 1)), np.ones(1)
+    points: Floats = np.ones((1, 1))
+    weights: Floats = np.ones(1)
     for later_assets in range(1, n_assets):
         shares, masses = _beta_rule(prior, later_assets * prior, order)
         rest = np.kron(points, 1 - shares)
-        points, weights = np.vstack([np.tile(shares, len(weights)), rest]), np.kron(weights, masses)
+        points, weights = np.vstack([np.tile(shares, len(weights)), rest]), np.outer(weights, masses).ravel()
     return points, weights
 
 

@@ -18,7 +18,8 @@ def over_tiles(tile_kernel: Callable[..., None], n_lockboxes: int, work: int, *a
     The threads end with the call, so a later fork is safe, which it is not after numba's own parallel loops.
     """
     n_tiles = -(-n_lockboxes // TILE)
-    n_threads = max(1, min(numba.config.NUMBA_NUM_THREADS, n_tiles, work // _WORK_PER_THREAD))
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    n_threads = max(1, min(cores, n_tiles, work // _WORK_PER_THREAD))
     if n_threads == 1:
         tile_kernel(0, n_tiles, *arguments)
         return

@@ -52,7 +52,7 @@ class Lockboxes:
     def grow(self, bars: Floats) -> Floats:
         """Run through these bars, and return each lockbox's growth on each (bars x lockboxes)."""
         if not len(self.held):
-            return bars @ self.points
+            return np.asarray(bars @ self.points)
         growth = np.empty((len(bars), len(self)))
         work = growth.size * len(self.points)
         over_tiles(_grow_with_commission, len(self), work, frozen(bars), self.rates, self.points, self.held, growth)
