@@ -41,7 +41,7 @@ class ExpertAdvice(Policy):
     per_asset
         Keep the forecasters' records apart for each asset. One record over all assets learns faster.
     risk_aversion
-        1 stakes what Kelly's rule would if all assets moved together, and 2 half of that.
+        1 stakes what Kelly's rule would, and 2 half of that.
     horizon
         The most bars over which an edge is counted on to repay the fee. Lower trades less.
     """
@@ -52,7 +52,7 @@ class ExpertAdvice(Policy):
     epsilon: float = 0.5
     per_asset: bool = False
     risk_aversion: float = 1.0
-    horizon: float = 5.0
+    horizon: float = 3.0
 
     key = "experts"
     title = "Expert advice"
@@ -85,14 +85,14 @@ def _as_panel(given: Any) -> tuple[Forecaster, ...]:
 
 def _as_forecaster(given: Any) -> Forecaster:
     if isinstance(given, Forecaster):
-        return given
+        return given.enlisted()
     if isinstance(given, pd.DataFrame | pd.Series):
         return TableForecaster(given)
     if callable(given) and not isinstance(given, type):
         return FunctionForecaster(given)
     raise ParameterError(
         "A forecaster is a function, a DataFrame of dated forecasts, or a Forecaster such as Momentum(21) or "
-        f"IndicatorForecaster(bt.ind.RSI); got {getattr(given, '__name__', type(given).__name__)}."
+        f"IndicatorForecaster(MyIndicator); got {getattr(given, '__name__', type(given).__name__)}."
     )
 
 
@@ -124,6 +124,7 @@ class _Advisee(ClosesLearner):
         return {
             "expert_weights": by_expert(self._expert_weights, self._names),
             "forecasts": by_expert(self._pooled, self.assets),
+            "reduction": "rain" if self._rain else "temperature",
             "trust": np.concatenate(self._trusted),
             "forecasts_given": dict(zip(self._names, self._views.tolist(), strict=True)),
         }

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,6 +42,10 @@ class Forecaster(ABC):
     @abstractmethod
     def start(self, n_assets: int) -> Forecasts:
         """A new run, which has seen nothing."""
+
+    def enlisted(self) -> Self:
+        """The forecaster to keep when a policy is built with this one. An indicator attaches itself to feeds here."""
+        return self
 
     @property
     def label(self) -> str:

@@ -16,16 +16,16 @@ _STILL = 1e-9
 class Sizer:
     """Chooses the weights w >= 0, with a sum of at most 1, that maximise the sum over the n assets of
 
-        edge * w  -  risk_aversion * n * variance * w^2 / 2  -  fee * |w - held| / life
+        edge * w  -  risk_aversion * (n + 1) / 2 * variance * w^2 / 2  -  fee * |w - held| / life
 
-    The factor n bounds the portfolio's variance whatever the correlations. `life` is the number of bars that an edge
-    lasts: 1 / (1 - its autocorrelation so far), and at most `horizon`. `held` is the last target after the bar's drift.
+    The factor (n + 1) / 2 is that of equal positions with a correlation of 1/2. `life` is the bars that an edge lasts:
+    1 / (1 - its autocorrelation so far), and at most `horizon`. `held` is the last target after the bar's drift.
     """
 
     def __init__(self, n_assets: int, costs: Costs, risk_aversion: float, horizon: float) -> None:
         self._cash_asset = costs.cash_asset
         n_risky = n_assets - (costs.cash_asset is not None)
-        self._terms = costs.fee, risk_aversion * n_risky * _VARIANCE_PER_SQUARED_MOVE, float(horizon)
+        self._terms = costs.fee, risk_aversion * (n_risky + 1) / 2 * _VARIANCE_PER_SQUARED_MOVE, float(horizon)
         self._state = np.zeros(n_assets), np.zeros(n_assets), np.zeros(2)
 
     def advance(self, relatives: Floats, edges: Floats, typical_move: Floats) -> Floats:

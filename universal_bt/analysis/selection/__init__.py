@@ -1,0 +1,1 @@
+"""k-fold selection of a strategy's parameters, and the checks that stand beside it."""

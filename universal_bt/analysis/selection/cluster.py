@@ -1,0 +1,38 @@
+"""Tasks on a Dask cluster. It is called directly, as joblib would run them here if the cluster had one thread."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ...errors import SetupError
+
+_WAIT_SECONDS = 10
+
+
+@contextlib.contextmanager
+def on_cluster(scheduler: Any, tasks: Sequence[Callable[[Any], Any]], shared: object) -> Iterator[Iterator[Any]]:
+    """Yield each `task(shared)` in order, or a sentence for one that kills its workers. `shared` is sent once."""
+    try:
+        import distributed
+    except ImportError as error:
+        raise SetupError("A scheduler needs Dask: pip install 'universal-bt[dask]'.") from error
+
+    def answer(future: Any) -> Any:
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            return "It killed the workers that ran it, perhaps by running out of memory."
+
+    with contextlib.ExitStack() as stack:
+        try:
+            client: Any = scheduler
+            if not isinstance(scheduler, distributed.Client):
+                connect: Any = distributed.Client
+                client = connect(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)
+                stack.callback(client.close)
+            [sent] = client.scatter([shared], broadcast=True, hash=False, timeout=_WAIT_SECONDS)
+        except (OSError, ValueError, TypeError) as error:
+            raise SetupError(f"Cannot use the Dask scheduler at {scheduler}: {error}") from error
+        futures = [client.submit(task, sent, pure=False) for task in tasks]
+        stack.callback(client.cancel, futures)
+        yield map(answer, futures)

@@ -1,0 +1,179 @@
+"""k-fold selection. Kalai's thesis, chapter 3, with the care that dependent bars need."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...costs import Commission
+from ...errors import ParameterError, require_choice, require_number
+from ...market import Market, require_market
+from ...policies.mixture import Mixture
+from ...rules import Rules
+from .folds import Folds
+from .grid import Params, describe, edges, expand
+from .policy_runner import PolicyRunner
+from .runner import Runner
+from .scores import Score, as_score, best_of
+from .selection import Selection
+from .sweep import Progress, Returns, run_batch, sweep
+from .uncertainty import bootstrap, fold_scores, hoeffding, interval, overfitting, widened
+from .walk_forward import walk_forward
+
+HYPOTHESES = ("mixture", "random")
+
+
+def kfold_select(
+    strategy: Any,
+    grid: Any,
+    market: Market | None = None,
+    folds: int = 5,
+    *,
+    commission: Commission | None = None,
+    score: str | Callable[[pd.Series], float] = "log_growth",
+    gap: int | None = None,
+    hypothesis: str = "mixture",
+    cerebro: Callable[..., Any] | None = None,
+    n_jobs: int = -1,
+    scheduler: Any = None,
+    progress: Progress | bool = True,
+    seed: int = 0,
+    **rules: Any,
+) -> Selection:
+    """Choose parameters on all folds but one, test them on that one, and say whether the choosing helped.
+
+    Each fold is a backtest of its own, from cash and with a new learner, so no price in it can reach another fold.
+
+    Parameters
+    ----------
+    strategy
+        A policy class; a policy, whose other parameters are kept; a function that builds one; or a `bt.Strategy`.
+    grid
+        A mapping from parameters to their values, or a list of such mappings. A policy's may include `rebalance` and
+        `band`.
+    commission, **rules
+        As in `backtest`, for a policy. There is no commission by default.
+    score
+        `"log_growth"`, `"sharpe"`, `"calmar"`, or a function of a Series of simple returns. Higher is better.
+    gap
+        The closes left out between folds: by default 5, or fewer in a short market.
+    hypothesis
+        What `.policy` is: the `"mixture"` of the folds' choices, or a `"random"` one of them.
+    cerebro
+        For a `bt.Strategy`: a function that returns a new Cerebro with feeds and a broker, but no strategy. It takes
+        the part of `market` to run on, or nothing if there is no `market` and it loads feeds of its own.
+    n_jobs
+        Workers for joblib. -1 is one for each core. Results do not depend on it.
+    scheduler
+        The address of a Dask scheduler, or a `distributed.Client`, to run the candidates on.
+    progress
+        Whether a terminal shows a bar, or a function that hears `(done, total)`.
+    seed
+        For the bootstrap and the random hypothesis.
+    """
+    require_choice("hypothesis", hypothesis, HYPOTHESES)
+    require_number("seed", seed, at_least=0, whole=True)
+    require_number("n_jobs (or -1 for every core)", 1 if n_jobs == -1 else n_jobs, at_least=1, at_most=4096, whole=True)
+    runner = _runner(strategy, market, commission, cerebro, rules)
+    layout, scorer = Folds.of(runner.market.n_bars, folds, gap), as_score(score, runner.market.index)
+    candidates = expand(grid, layout.n_bars)
+    outcomes = sweep(runner, candidates, layout, n_jobs, scheduler, progress)
+    return _study(runner, candidates, outcomes, layout, scorer, hypothesis, seed)
+
+
+def _runner(strategy: Any, market: Any, commission: Commission | None, cerebro: Any, rules: dict[str, Any]) -> Runner:
+    if market is not None or cerebro is None:
+        require_market(market)
+    backtrader = sys.modules.get("backtrader")  # A strategy of its kind cannot exist before it is imported.
+    if not (backtrader and isinstance(strategy, type) and issubclass(strategy, backtrader.Strategy)):
+        if cerebro is not None:
+            raise ParameterError("cerebro is for a bt.Strategy class. A policy runs on the array engine.")
+        return PolicyRunner(strategy, market, commission or 0.0, Rules.of(rules))
+    if not callable(cerebro):
+        raise ParameterError(f"To tune {strategy.__name__}, pass cerebro=, a function that builds a new Cerebro.")
+    if commission is not None or rules:
+        raise ParameterError(
+            f"{next(iter(rules), 'commission')} does not apply to a bt.Strategy. Set fees on the broker in your "
+            "cerebro function, and put the strategy's parameters in the grid."
+        )
+    from .cerebro_runner import CerebroRunner
+
+    return CerebroRunner(strategy, cerebro, market)
+
+
+def _study(
+    runner: Runner,
+    tried: Sequence[Params],
+    outcomes: Sequence[Returns | str],
+    folds: Folds,
+    score: Score,
+    hypothesis: str,
+    seed: int,
+) -> Selection:
+    failed = [(params, why) for params, why in zip(tried, outcomes, strict=True) if isinstance(why, str)]
+    if len(failed) == len(tried):
+        raise ParameterError(f"Every candidate failed. The first was {describe(failed[0][0])}: {failed[0][1]}")
+    candidates = [params for params, outcome in zip(tried, outcomes, strict=True) if isinstance(outcome, Returns)]
+    in_folds = np.array([outcome.in_folds for outcome in outcomes if isinstance(outcome, Returns)])
+    whole = np.array([outcome.whole for outcome in outcomes if isinstance(outcome, Returns)])
+
+    each_fold = np.arange(len(folds))
+    trained = score.of_unions(in_folds, folds.bars, folds.cuts, each_fold[:, None] != each_fold)
+    tested, overall = fold_scores(in_folds, folds, score), score(whole, np.arange(folds.n_bars))
+    winners, best = best_of(trained), candidates[best_of(overall)]
+    unseen = in_folds[np.repeat(winners, np.diff(folds.cuts)), np.arange(in_folds.shape[1])]
+
+    references = {"the untuned default": {}, "equal weights": runner.equal_weights()}
+    runs = {name: run for name, params in references.items() for run in run_batch(runner, [params], folds)}
+    ran = {name: run for name, run in runs.items() if isinstance(run, Returns)}
+    beside = {name: fold_scores(run.in_folds[None], folds, score)[:, 0] for name, run in ran.items()}
+    baseline = next(iter(ran), "")
+    rival = ran[baseline].in_folds if ran else np.zeros(len(unseen))
+    draws, rival_draws = bootstrap(np.array([unseen, rival]), folds, score, seed)
+    with np.errstate(invalid="ignore"):
+        gain = np.mean(tested[each_fold, winners] - beside.get(baseline, np.nan))
+        gain_draws = widened(draws - rival_draws, len(folds) if len(candidates) > 1 else 1)
+        draws = np.where(np.isnan(gain_draws), draws, rival_draws + gain_draws)
+        mean_fold_scores = tested.mean(axis=0)
+
+    index, choices = runner.market.index, [dict(candidates[winner]) for winner in winners]
+    drawn = choices[np.random.default_rng(seed).integers(len(choices))]
+    policy = runner.policy(drawn)
+    if policy is not None and hypothesis == "mixture":
+        policy = Mixture([runner.policy(params) for params in choices])
+    fold_table = {
+        "start": index[[first for first, _ in folds.spans]],
+        "end": index[[last for _, last in folds.spans]],
+        "params": choices,
+        "train_score": trained[each_fold, winners],
+        "test_score": tested[each_fold, winners],
+        "default_score": beside.get("the untuned default", np.nan),
+        "equal_weights_score": beside.get("equal weights", np.nan),
+    }
+    won = np.bincount(winners, minlength=len(candidates))
+    untuned = (references[baseline], ran[baseline].whole) if ran else None
+    return Selection(
+        name=runner.name,
+        market=runner.market,
+        settings=runner.settings,
+        score_name=score.name,
+        gap=folds.gap,
+        seed=seed,
+        folds=pd.DataFrame(fold_table),
+        candidates=pd.DataFrame({"params": candidates, "score": overall, "fold_score": mean_fold_scores, "won": won}),
+        failures=pd.DataFrame(failed, columns=["params", "error"]),
+        policy=policy,
+        random_params=dict(drawn),
+        best_params=dict(best),
+        best_policy=runner.policy(best),
+        on_edge=edges(best, candidates),
+        interval=interval(draws),
+        baseline=baseline,
+        gain=float(gain),
+        gain_interval=interval(gain_draws),
+        hoeffding=hoeffding(unseen, float(np.ptp(in_folds)), folds, score.per_year),
+        overfitting=overfitting(whole, score),
+        walk_forward=walk_forward(runner, candidates, whole, untuned, folds, score),
+    )

@@ -1,0 +1,149 @@
+"""What a run is judged by. Higher is better, and every score is computed from log returns net of commission."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Bools, Floats, Ints
+from ...errors import ParameterError, require_choice
+from ...metrics import periods_per_year
+
+_RUIN = np.log(1e-300)
+_ROUNDING = 1e-13
+
+
+def log_returns(log_wealth: Floats) -> Floats:
+    """Each bar's log return. Ruin counts as keeping 1e-300, so that scores stay finite, and later bars as 0."""
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isneginf(log_wealth[:-1]), 0.0, np.maximum(np.diff(log_wealth), _RUIN))
+
+
+@dataclass(frozen=True)
+class Score(ABC):
+    per_year: float | None
+
+    title: ClassVar[str]
+    n_blocks: ClassVar[int] = 8
+    """The blocks that the test for overfitting cuts history into. It scores every half of them."""
+
+    @abstractmethod
+    def __call__(self, returns: Floats, bars: Ints) -> Floats:
+        """A score for each row of `returns`, whose columns are these bars of the market."""
+
+    def of_unions(self, returns: Floats, bars: Ints, cuts: Ints, unions: Bools) -> Floats:
+        """(unions, rows) The scores on each union of the blocks of columns between `cuts`, which it marks."""
+        columns = (np.repeat(union, np.diff(cuts)) for union in unions)
+        return np.array([self(returns[:, kept], bars[kept]) for kept in columns])
+
+    @property
+    def name(self) -> str:
+        return self.title if self.per_year else f"{self.title} a bar"
+
+    @property
+    def _scale(self) -> float:
+        return self.per_year or 1.0
+
+
+class _FromMeans(Score):
+    """A score that depends only on means over bars, so that any union of blocks costs nothing more."""
+
+    n_blocks = 12
+
+    @abstractmethod
+    def _terms(self, returns: Floats) -> list[Floats]: ...
+
+    @abstractmethod
+    def _from(self, means: list[Floats], count: Any) -> Floats: ...
+
+    def __call__(self, returns: Floats, bars: Ints) -> Floats:
+        return self._from([term.mean(axis=1) for term in self._terms(returns)], len(bars))
+
+    def of_unions(self, returns: Floats, bars: Ints, cuts: Ints, unions: Bools) -> Floats:
+        counts = (unions @ np.diff(cuts))[:, None]
+        sums = (np.add.reduceat(term, cuts[:-1], axis=1) for term in self._terms(returns))
+        return self._from([unions @ each.T / counts for each in sums], counts)
+
+
+class LogGrowth(_FromMeans):
+    title = "log growth"
+
+    def _terms(self, returns: Floats) -> list[Floats]:
+        return [returns]
+
+    def _from(self, means: list[Floats], count: Any) -> Floats:
+        return means[0] * self._scale
+
+    @property
+    def name(self) -> str:
+        return f"{self.title} a {'year' if self.per_year else 'bar'}"
+
+
+class Sharpe(_FromMeans):
+    title = "Sharpe ratio"
+
+    def _terms(self, returns: Floats) -> list[Floats]:
+        simple = np.expm1(returns)
+        return [simple, simple * simple]
+
+    def _from(self, means: list[Floats], count: Any) -> Floats:
+        variance = np.maximum(means[1] - means[0] ** 2, 0) * count / np.maximum(count - 1, 1)
+        return _ratio(means[0] * np.sqrt(self._scale), np.sqrt(variance))
+
+
+class Calmar(Score):
+    title = "Calmar ratio"
+
+    def __call__(self, returns: Floats, bars: Ints) -> Floats:
+        logs = returns.cumsum(axis=1)
+        deepest = (logs - np.maximum.accumulate(np.maximum(logs, 0), axis=1)).min(axis=1)
+        return _ratio(np.expm1(logs[:, -1] / len(bars) * self._scale), -np.expm1(deepest))
+
+
+@dataclass(frozen=True)
+class _UserScore(Score):
+    function: Callable[[pd.Series], float]
+    bar_ends: pd.Index
+
+    def __call__(self, returns: Floats, bars: Ints) -> Floats:
+        index = self.bar_ends[bars]
+        answers = [self.function(pd.Series(row, index, copy=False)) for row in np.expm1(returns)]
+        try:
+            return np.array([float(answer) for answer in answers])
+        except (TypeError, ValueError) as error:
+            raise ParameterError(f"score must return one number; got {type(answers[0]).__name__}.") from error
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.function, "__name__", "score")).replace("<lambda>", "score")
+
+
+SCORES: dict[str, Callable[[float | None], Score]] = {"log_growth": LogGrowth, "sharpe": Sharpe, "calmar": Calmar}
+
+
+def as_score(score: str | Callable[[pd.Series], float], index: pd.Index) -> Score:
+    """The score of this name, or a function of simple returns, for a market with this index."""
+    if callable(score):
+        return _UserScore(periods_per_year(index), score, index[1:])
+    require_choice("score", score, SCORES)
+    return SCORES[score](periods_per_year(index))
+
+
+def best_of(scores: Floats) -> Any:
+    """The place of the highest score along the last axis, and the first of any tie."""
+    return (against(scores, np.fmax.reduce(scores, axis=-1, keepdims=True)) == 0).argmax(axis=-1)
+
+
+def against(scores: Floats, mark: Floats) -> Floats:
+    """1 for a score above the mark, -1 below it, and 0 within rounding error of it. NaN is the lowest of scores."""
+    scores, mark = (np.where(np.isnan(each), -np.inf, each) for each in (scores, mark))
+    return np.where(np.isclose(scores, mark, rtol=1e-10, atol=_ROUNDING), 0.0, np.where(scores > mark, 1.0, -1.0))
+
+
+def _ratio(reward: Floats, risk: Floats) -> Floats:
+    """Cash scores 0, and a gain without risk is infinitely good."""
+    riskless = np.where(np.abs(reward) > _ROUNDING, np.copysign(np.inf, reward), 0.0)
+    return np.asarray(np.divide(reward, risk, out=riskless, where=risk > _ROUNDING))

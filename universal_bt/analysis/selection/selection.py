@@ -1,0 +1,167 @@
+"""The Selection: what a k-fold study found."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ...market import Market
+from ...policies.protocol import PolicyLike
+from .grid import Params, describe, value_text
+from .uncertainty import CONFIDENCE, Interval
+from .walk_forward import WalkForward
+
+_NO_DIFFERENCE = 1e-9
+_BEYOND = {"lowest": "lower", "highest": "higher"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """Every score is net of commission, in the units that `score_name` gives, and higher is better."""
+
+    name: str
+    market: Market
+    settings: str
+    """The commission and the rules that apply where the grid does not set them."""
+    score_name: str
+    gap: int
+    seed: int
+
+    folds: pd.DataFrame
+    """A row per fold: its first and last close (`start`, `end`), the `params` chosen without it, their `train_score` on
+    the other folds and `test_score` on this one, and this fold's `default_score` and `equal_weights_score`."""
+    candidates: pd.DataFrame
+    """A row per candidate that ran: `params`, `score` on all data, mean `fold_score`, and the folds that it `won`."""
+    failures: pd.DataFrame
+    """A row per candidate that failed, and so took no part: `params` and `error`."""
+
+    policy: PolicyLike | None
+    """The k-fold hypothesis, with its schedule and band built in. None for a backtrader strategy."""
+    random_params: Params
+    """The thesis's k-fold hypothesis: the parameters of one fold, drawn with `seed`."""
+    best_params: Params
+    """The best on all data. The k-fold estimate is not an estimate for these."""
+    best_policy: PolicyLike | None
+    on_edge: dict[str, str]
+    """Each of `best_params` that is the `lowest` or `highest` value in the grid."""
+
+    interval: Interval
+    """A 95% block-bootstrap interval for `estimate`."""
+    baseline: str
+    """What tuning is measured against: `the untuned default`, or `equal weights` if the default cannot run."""
+    gain: float
+    """`estimate` less the baseline's score on the same folds."""
+    gain_interval: Interval
+    hoeffding: Interval
+    """Theorem 3.3 at 95%, always in log growth. See `hoeffding_note`."""
+    overfitting: float
+    """The probability of backtest overfitting: about 1/2 if the grid is noise, and near 0 if its winner is real."""
+    walk_forward: WalkForward
+
+    @property
+    def estimate(self) -> float:
+        """The k-fold estimate: the mean of the test scores."""
+        return self._mean("test_score")
+
+    @property
+    def default_score(self) -> float:
+        """The mean score, on the same folds, with no parameter tuned. NaN if the strategy has no defaults that run."""
+        return self._mean("default_score")
+
+    @property
+    def equal_weights_score(self) -> float:
+        return self._mean("equal_weights_score")
+
+    @property
+    def holdout(self) -> float:
+        """The score on the last fold of the parameters chosen on those before it."""
+        return float(self.folds["test_score"].iloc[-1])
+
+    @property
+    def resubstitution(self) -> float:
+        """The score of `best_params` on the data that chose them. It is optimistic."""
+        return float(self.candidates["score"].max())
+
+    @property
+    def verdict(self) -> str:
+        """Whether tuning helped, in a sentence."""
+        low, high = self.gain_interval
+        if math.isnan(self.gain) or math.isnan(low):
+            return f"It is not known whether tuning helped: there is no {self.score_name} to compare with."
+        if max(abs(low), abs(high)) < _NO_DIFFERENCE:
+            return f"Tuning made no difference: on every fold, the choice did as {self.baseline} did."
+        finding = "helped" if low > 0 else "hurt" if high < 0 else "did not clearly help"
+        return (
+            f"Tuning {finding}: on unseen folds, {self.score_name} was {self.estimate:.4g} against "
+            f"{self.estimate - self.gain:.4g} for {self.baseline}, a difference of {self.gain:+.2g} "
+            f"({CONFIDENCE:.0%} interval {low:+.2g} to {high:+.2g})."
+        )
+
+    @property
+    def hoeffding_note(self) -> str:
+        """The bound, with its assumptions."""
+        return (
+            f"Hoeffding's bound puts log growth a {'year' if self.market.dated else 'bar'} between "
+            f"{self.hoeffding.low:.3g} and {self.hoeffding.high:.3g} with {CONFIDENCE:.0%} confidence. It assumes that "
+            "bars are independent and alike, which prices are not, and that no return lies outside the range seen."
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader should know: a winner on the grid's edge, and candidates that failed."""
+        notes = [
+            f"The best {name}, {value_text(self.best_params[name])}, is on the grid's edge: "
+            f"no {_BEYOND[side]} one was tried."
+            for name, side in self.on_edge.items()
+        ]
+        for error, group in self.failures.groupby("error", sort=False):
+            more = f" and {len(group) - 1:,} more" if len(group) > 1 else ""
+            notes.append(f"{describe(group['params'].iloc[0])}{more} failed: {error}")
+        return tuple(notes)
+
+    def summary(self) -> pd.Series:
+        """The estimate, and the scores that stand beside it."""
+        scores = {
+            "k-fold estimate": self.estimate,
+            "untuned default": self.default_score,
+            "equal weights": self.equal_weights_score,
+            "hold-out (last fold)": self.holdout,
+            "resubstitution (optimistic)": self.resubstitution,
+            "walk-forward": self.walk_forward.score,
+            "walk-forward's baseline": self.walk_forward.baseline_score,
+        }
+        return pd.Series(scores, name=self.score_name)
+
+    def sentences(self) -> list[str]:
+        """The findings in words."""
+        low, high = self.interval
+        overfit = f"The probability of backtest overfitting is {self.overfitting:.0%}; a grid of noise gives about 50%."
+        return [
+            self.verdict,
+            f"The k-fold estimate is {self.estimate:.4g} ({CONFIDENCE:.0%} block-bootstrap interval {low:.3g} to "
+            f"{high:.3g}). It is for the folds' own choices. The best on all data is {describe(self.best_params)}.",
+            *([] if math.isnan(self.overfitting) else [overfit]),
+            *self.notes,
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure and table, for JSON."""
+        names = (
+            *("name", "settings", "score_name", "gap", "seed", "verdict", "estimate", "best_params", "random_params"),
+            *("default_score", "equal_weights_score", "holdout", "resubstitution", "baseline", "gain", "overfitting"),
+            *("hoeffding_note", "on_edge", "notes", "folds", "candidates", "failures"),
+        )
+        intervals = {name: getattr(self, name)._asdict() for name in ("interval", "gain_interval", "hoeffding")}
+        walk = {name: getattr(self.walk_forward, name) for name in ("score", "baseline_score", "steps")}
+        return {name: getattr(self, name) for name in names} | intervals | {"walk_forward": walk}
+
+    def __str__(self) -> str:
+        return "\n".join([*self.sentences(), "", self.summary().to_frame().to_string(), "", self.hoeffding_note])
+
+    def __repr__(self) -> str:
+        scored = f"{len(self.folds)}-fold {self.score_name} {self.estimate:.4g}"
+        return f"<Selection for {self.name}: {scored}; best on all data {describe(self.best_params)}>"
+
+    def _mean(self, column: str) -> float:
+        return float(self.folds[column].mean(skipna=False))

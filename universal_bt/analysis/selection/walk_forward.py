@@ -1,0 +1,74 @@
+"""Walk-forward: the progressive validation of the thesis, 3.6, for an account that pays to change its parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats
+from ...costs import Costs
+from ...ledger import Account
+from .folds import Folds
+from .grid import Params
+from .runner import Runner
+from .scores import Score, best_of
+
+
+@dataclass(frozen=True, eq=False)
+class WalkForward:
+    """One account, from the second fold on. At each fold it moves to the candidate that was best before the gap."""
+
+    score: float
+    baseline_score: float
+    """The score of the selection's baseline over the same bars, bought from cash as well."""
+    steps: pd.DataFrame
+    """A row for each stretch: `start`, `end`, `params`, `score`, and `switch_cost` as a share of wealth."""
+    log_wealth: pd.Series
+    baseline_log_wealth: pd.Series
+
+
+def walk_forward(
+    runner: Runner,
+    candidates: Sequence[Params],
+    returns: Floats,
+    baseline: tuple[Params, Floats] | None,
+    folds: Folds,
+    score: Score,
+) -> WalkForward:
+    """From each candidate's log returns over the whole market, and those of the baseline."""
+    starts = [first for first, _ in folds.spans[1:]]
+    stretches = list(zip(starts, [*starts[1:], folds.n_bars], strict=True))
+    chosen = [int(best_of(score(returns[:, :last], np.arange(last)))) for _, last in folds.spans[:-1]]
+    bars, index = np.arange(starts[0], folds.n_bars), runner.market.index
+
+    earned, steps = np.zeros(folds.n_bars), []
+    held: Floats | float = 0.0
+    following = None
+    for winner, (first, last) in zip(chosen, stretches, strict=True):
+        cost = 0.0
+        if winner != following:
+            account, costs = runner.account(candidates[winner])
+            cost, following = _switch_cost(held, account, costs, first), winner
+        earned[first:last] = returns[winner, first:last]
+        earned[first] += np.log1p(-cost)
+        held = account.held[last]
+        stretch_score = score(earned[None, first:last], np.arange(first, last))[0]
+        steps.append((index[first], index[last], dict(candidates[winner]), stretch_score, cost))
+
+    untuned = np.full(len(bars), np.nan)
+    if baseline is not None:
+        untuned = baseline[1][bars]
+        untuned[0] += np.log1p(-_switch_cost(0.0, *runner.account(baseline[0]), starts[0]))
+    paths = np.array([earned[bars], untuned])
+    own, other = (pd.Series(np.append(0.0, path.cumsum()), index[starts[0] :]) for path in paths)
+    table = pd.DataFrame(steps, columns=["start", "end", "params", "score", "switch_cost"])
+    own_score, other_score = score(paths, bars).tolist()
+    return WalkForward(own_score, other_score, table, own, other)
+
+
+def _switch_cost(held: Floats | float, account: Account, costs: Costs, row: int) -> float:
+    """The fee to go from `held` to what the account has after this close's trades, less the fee that it paid itself."""
+    change = account.held[row] + account.traded[row] - held
+    buy, sell = costs.side_rates(len(change))
+    return float(np.maximum(change * buy, -change * sell).sum() - account.fees[row].sum())

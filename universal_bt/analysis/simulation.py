@@ -1,0 +1,57 @@
+"""How far each estimate of chapter 3 falls from the true error, by simulation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import require_number
+from .validation import Loss, hold_out, k_fold, mean_loss, progressive_validation, resubstitution, zero_one
+
+
+def compare_estimators(
+    learner: Any,
+    draw: Callable[[np.random.Generator, int], tuple[Any, Any]],
+    n: int = 100,
+    folds: int = 5,
+    *,
+    trials: int = 200,
+    n_fresh: int = 2000,
+    loss: Loss = zero_one,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A row for each estimator, from `trials` data sets of `n` examples. Each hold-out is 1 / `folds` of the data.
+
+    `draw(random, size)` returns independent examples and their labels. An estimate is compared with the loss of its
+    own hypothesis on `n_fresh` new examples. The columns are the mean `estimate` and `true_error`; their difference,
+    `bias`, with its standard error `bias_error`; and the `mean_absolute_error` and `rms_error` of the estimate.
+    """
+    require_number("folds", folds, at_least=2, whole=True)
+    require_number("n", n, at_least=folds, whole=True)
+    require_number("trials", trials, at_least=2, whole=True)
+    require_number("n_fresh", n_fresh, at_least=1, whole=True)
+    random = np.random.default_rng(seed)
+    estimates, truths = np.empty((2, trials, 4))
+    for trial in range(trials):
+        examples, labels = draw(random, n)
+        fresh_examples, fresh_labels = draw(random, n_fresh)
+        validations = {
+            "hold-out": hold_out(learner, examples, labels, 1 / folds, loss=loss),
+            "k-fold": k_fold(learner, examples, labels, folds, loss=loss),
+            "progressive": progressive_validation(learner, examples, labels, 1 / folds, loss=loss),
+            "resubstitution": resubstitution(learner, examples, labels, loss=loss),
+        }
+        for column, validation in enumerate(validations.values()):
+            errors = [mean_loss(each, fresh_examples, fresh_labels, loss) for each in validation.hypothesis.hypotheses]
+            estimates[trial, column], truths[trial, column] = validation.estimate, np.mean(errors)
+    misses = estimates - truths
+    figures = {
+        "estimate": estimates.mean(axis=0),
+        "true_error": truths.mean(axis=0),
+        "bias": misses.mean(axis=0),
+        "bias_error": misses.std(axis=0, ddof=1) / np.sqrt(trials),
+        "mean_absolute_error": np.abs(misses).mean(axis=0),
+        "rms_error": np.sqrt(np.mean(misses**2, axis=0)),
+    }
+    return pd.DataFrame(figures, pd.Index(list(validations), name="estimator"))

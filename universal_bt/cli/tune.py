@@ -1,0 +1,162 @@
+"""universal-bt tune: k-fold selection of a strategy's parameters, schedule and band."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import ParameterError, require_number
+from .backtest import _refuse_overwriting
+from .options import (
+    BandOption,
+    CommissionOption,
+    DelayOption,
+    JsonOption,
+    RebalanceOption,
+    ReportOption,
+    StrategyOption,
+    command_line,
+    parameters_of,
+    parse_commission,
+    parse_rate,
+    parse_rules,
+    parse_strategy,
+    parse_value,
+)
+from .output import print_json, print_table, progress, say, warn
+from .source import Source, with_source
+
+if TYPE_CHECKING:
+    from ..analysis import Selection
+    from ..policies.protocol import Policy
+
+_MOST_FINDINGS = 3
+_GRID_HELP = (
+    "A parameter, rebalance or band, and its values: eta=0.01,0.1,1, or LOW:HIGH:COUNT evenly spaced, "
+    "or LOW:HIGH:COUNT:log. Repeat it to try every combination."
+)
+
+
+def _tuning(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Tuning")
+
+
+@with_source
+def tune(
+    context: typer.Context,
+    source: Source,
+    strategy: StrategyOption = "eg",
+    grid: Annotated[list[str] | None, _tuning("--grid", "NAME=VALUES", _GRID_HELP)] = None,
+    folds: Annotated[int, _tuning("--folds", "K", "The number of contiguous folds.")] = 5,
+    gap: Annotated[int | None, _tuning("--gap", "BARS", "Closes left out between folds; usually 5.")] = None,
+    score: Annotated[str, _tuning("--score", "NAME", "log_growth, sharpe or calmar.")] = "log_growth",
+    jobs: Annotated[int, _tuning("--jobs", "N", "Workers on this machine; -1 is one for each core.")] = -1,
+    scheduler: Annotated[str | None, _tuning("--scheduler", "ADDRESS", "Run on this Dask cluster.")] = None,
+    seed: Annotated[int, _tuning("--seed", "N", "For the bootstrap and the random pick.")] = 0,
+    commission: CommissionOption = "0",
+    rebalance: RebalanceOption = "bar",
+    band: BandOption = "0",
+    delay: DelayOption = 0,
+    as_json: JsonOption = False,
+    report: ReportOption = None,
+) -> None:
+    """Choose parameters by k-fold selection, and see whether that helped.
+
+    With no --grid, it tries the strategy's first numeric parameter at 1/10 to 10 times its value.
+
+    Examples:
+      universal-bt tune --sample tech -s eg --grid eta=0.01,0.05,0.5
+      universal-bt tune --sample sp500 --grid eta=0.001:10:20:log --commission 10bp
+      universal-bt tune AAPL KO -s crp --grid rebalance=bar,monthly --grid band=0,2%
+    """
+    import universal_bt as ub
+
+    from ..reports.export import describe_market
+
+    costs, rules = parse_commission(commission), parse_rules(rebalance, band, delay)
+    policy = parse_strategy(strategy).online_policy()
+    values = parse_grid(grid) if grid else _default_grid(policy)
+    _refuse_overwriting([report], [*(source.files or []), *(source.tickers or [])])
+    with progress("Reading prices") as show:
+        market = source.load()
+        selection = ub.kfold_select(
+            policy,
+            values,
+            market,
+            folds,
+            commission=costs,
+            score=score.lower().replace("-", "_"),
+            gap=gap,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            progress=lambda done, total: show(f"Tuning: {done:,} of {total:,} candidates done"),
+            seed=seed,
+            **rules,
+        )
+        if report:
+            ub.write_report(None, report, tuning=selection, command=command_line(context))
+    if as_json:
+        print_json({"market": describe_market(market), **selection.to_dict()})
+    else:
+        _print_selection(selection)
+    sys.stdout.flush()
+    for note in (*market.notes, *market.findings[:_MOST_FINDINGS]):
+        warn(f"Note: {note}", wrap=True)
+    if len(market.findings) > _MOST_FINDINGS:
+        warn(f"Note: --json lists {len(market.findings) - _MOST_FINDINGS:,} more findings in the prices.")
+    if report:
+        warn(f"Wrote {report}")
+
+
+def parse_grid(texts: list[str]) -> dict[str, list[Any]]:
+    """Repeated `--grid` options."""
+    grid: dict[str, list[Any]] = {}
+    for text in texts:
+        name, _, values = (part.strip() for part in text.partition("="))
+        items = [item for item in values.split(",") if item.strip()]
+        if not (name and items) or name in grid or "=" in values:
+            raise ParameterError(f"Give each parameter one --grid, as in --grid eta=0.01,0.1; got {text!r}.")
+        if name == "rebalance":
+            items = [item.lower() for item in items]
+        grid[name] = [value for item in items for value in (_spaced(item) if ":" in item else [parse_value(item)])]
+    return grid
+
+
+def _spaced(text: str) -> list[Any]:
+    """`LOW:HIGH:COUNT[:log]`. Values that come out whole are given as whole numbers."""
+    import numpy as np
+
+    from ..analysis.selection.grid import MAX_CANDIDATES
+
+    parts = [part.strip() for part in text.lower().split(":")]
+    if len(parts) < 3 or parts[3:] not in ([], ["log"]):
+        raise ParameterError(f"Write a range as LOW:HIGH:COUNT or LOW:HIGH:COUNT:log; got {text!r}.")
+    (low, high), count = (parse_rate(end, "Each end of a range") for end in parts[:2]), parse_value(parts[2])
+    require_number(f"The count in {text}", count, at_least=2, at_most=MAX_CANDIDATES, whole=True)
+    for end in (low, high):
+        require_number(f"Each end of {text}", end, above=0 if parts[3:] else None)
+    values = (float(f"{value:.12g}") for value in (np.geomspace if parts[3:] else np.linspace)(low, high, count))
+    return [int(value) if value.is_integer() else value for value in values]
+
+
+def _default_grid(policy: "Policy") -> dict[str, list[Any]]:
+    for field in parameters_of(type(policy)):
+        value = getattr(policy, field.name)
+        if type(value) in (int, float) and value > 0 and field.name != "seed":
+            scaled = (type(value)(float(f"{value * factor:.3g}")) for factor in (0.1, 0.3, 1, 3, 10))
+            return {field.name: list(dict.fromkeys(filter(None, scaled)))}
+    return {"rebalance": [1, 5, 21, 63]}
+
+
+def _print_selection(selection: "Selection") -> None:
+    from ..reports.tuning import fold_table, heading, score_format
+
+    style = score_format(selection)
+    say(heading(selection), "bold")
+    say(f"Settings: {selection.settings}\n")
+    print_table(fold_table(selection).drop(columns=["Train", "Equal weights"]), style, index=False)
+    say()
+    print_table(selection.summary().to_frame(), style)
+    for sentence in selection.sentences():
+        say(f"\n{sentence}")
+    say(f"\n{selection.hoeffding_note}", "dim")

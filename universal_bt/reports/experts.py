@@ -1,0 +1,82 @@
+"""The report's section on experts: whom a strategy listened to, and whether its forecasts came true."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ..result import Result
+from .formats import percent
+from .section import MUTED, Block, Section, Tabs, line_chart, table, weights_chart
+
+_MOST_ROWS = 10
+_BINS = 10
+
+
+def expert_sections(results: Iterable[Result]) -> list[Section]:
+    """One section for all the results that weigh experts, or none."""
+    panels = {result.name: _blocks(result) for result in results if "expert_weights" in result.learner_figures}
+    if not panels:
+        return []
+    return [Section("Experts", [Tabs(panels)] if len(panels) > 1 else next(iter(panels.values())))]
+
+
+def calibration(result: Result) -> pd.DataFrame:
+    """`ExpertAdvice`'s pooled forecasts in ten groups by size: their mean `forecast`, mean `outcome` and `count`.
+
+    For rain, an outcome is 1 for a rise and 0 for a fall, without unchanged prices. Otherwise it is a return.
+    """
+    market, rain = result.market, _is_rain(result)
+    forecasts = result.diagnostics["forecasts"].reindex(columns=list(market.assets)).to_numpy()[:-1]
+    returns = market.relatives - 1
+    scored = ~np.isnan(forecasts) & market.quoted[1:] & market.quoted[:-1] & ((returns != 0) | (not rain))
+    pairs = pd.DataFrame({"forecast": forecasts[scored], "outcome": (returns > 0 if rain else returns)[scored]})
+    groups = pairs.groupby(pairs["forecast"].round(12).rank(method="min") * _BINS // (len(pairs) + 1))
+    return groups.mean().assign(count=groups.size()).reset_index(drop=True)
+
+
+def _blocks(result: Result) -> list[Block]:
+    diagnostics = result.diagnostics
+    weights = diagnostics["expert_weights"]
+    standing = pd.DataFrame({"Last weight": weights.iloc[-1], "Mean weight": weights.mean()}).rename_axis("Expert")
+    standing = standing.sort_values("Last weight", ascending=False, kind="stable")
+    blocks: list[Block] = [
+        f"Of the {len(standing):,} experts in {result.name}, {standing.index[0]} ended with the most weight: "
+        f"{percent(standing.iloc[0, 0])}.",
+        weights_chart("Experts' weights", weights),
+        table(standing.head(_MOST_ROWS), percent, title="The leading experts"),
+    ]
+    silent = [name for name, count in diagnostics.get("forecasts_given", {}).items() if not count]
+    if silent:
+        blocks.insert(1, f"These gave no forecast on any bar, so check their dates: {', '.join(silent)}.")
+    return blocks + _calibration_blocks(result) if "forecasts" in diagnostics else blocks
+
+
+def _calibration_blocks(result: Result) -> list[Block]:
+    groups = calibration(result)
+    if groups.empty:
+        return []
+    subject = "chance of a rise" if _is_rain(result) else "return"
+    lines = pd.DataFrame({"What happened": groups["outcome"], "Perfect calibration": groups["forecast"]})
+    return [
+        line_chart(
+            "Calibration",
+            lines.set_axis(pd.Index(100 * groups["forecast"], name=f"Forecast {subject}, %")),
+            y_format=".2%",
+            markers=True,
+            styles={"Perfect calibration": {"color": MUTED, "dash": "dot"}},
+            caption=f"{groups['count'].sum():,} pooled forecasts, grouped by size. A flat line means no skill.",
+            half=True,
+        ),
+        line_chart(
+            "Trust in the pooled forecast",
+            result.diagnostics["trust"].rename("Trust"),
+            y_format=".0%",
+            caption="The part of the forecast edge that has come true so far, and so the part that is traded on.",
+            half=True,
+        ),
+    ]
+
+
+def _is_rain(result: Result) -> bool:
+    return bool(result.diagnostics["reduction"] == "rain")
