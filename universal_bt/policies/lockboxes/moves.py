@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...compiled import vector_kernel
 from .surrogate import Surrogate
-from .threads import TILE, over_tiles
+from .tiles import TILE, aligned_zeros, over_tiles
 from .wealth import SMALLEST_WEIGHT, Lockboxes
 
 MIXED = 0.15
@@ -146,8 +146,8 @@ def _transfer(
 ) -> None:
     """For each pair in turn, move a random amount of every lockbox's weight from the second asset to the first."""
     n_assets, count = points.shape
-    weights, growth = np.full((n_assets, TILE), 1.0 / n_assets), np.empty((len(sharp), TILE))
-    rise, amounts = np.empty(TILE), np.empty(TILE)
+    weights, growth = aligned_zeros(n_assets, TILE), aligned_zeros(len(sharp), TILE)
+    rise, amounts = aligned_zeros(1, TILE)[0], aligned_zeros(1, TILE)[0]
     for tile in range(first_tile, stop_tile):
         start = tile * TILE
         width = min(TILE, count - start)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints, frozen
 from ...compiled import vector_kernel
-from .threads import TILE, over_tiles
+from .tiles import TILE, aligned_zeros, over_tiles
 
 SMALLEST_WEIGHT = 1e-30
 """No lockbox holds less of an asset, so none is ever ruined by a bar on which some asset keeps its value."""
@@ -84,48 +84,50 @@ def _grow_with_commission(
 ) -> None:
     """The naive rule, `v + c min(h - v, 0)` for weights `v` and shares of wealth `h`, on tiles of lockboxes."""
     n_assets, n_lockboxes = points.shape
-    padded = (n_assets + 3) // 4 * 4  # Four assets a pass, so that the running total is stored a quarter as often.
-    goal, value = np.zeros((padded, TILE)), np.zeros((padded, TILE))
-    total, inverse = np.empty(TILE), np.empty(TILE)
-    kept, lost = np.zeros(padded), np.zeros(padded)
+    # Assets go four to a pass. Their weights and then their values lie at fixed offsets in one row of `state`, which
+    # lets the compiler see that they do not overlap.
+    n_passes = (n_assets + 3) // 4
+    state, sums = aligned_zeros(n_passes, 8 * TILE), aligned_zeros(1, 2 * TILE)[0]
+    relatives, charges = np.zeros(4 * n_passes), np.zeros(4 * n_passes)
     for tile in range(first_tile, stop_tile):
         start = tile * TILE
         width = min(TILE, n_lockboxes - start)
         for j in range(TILE):
-            inverse[j] = 1.0
+            sums[j], sums[TILE + j] = 0.0, 1.0  # This bar's total, and 1 over the last bar's.
         for i in range(n_assets):
+            slot, weights, shares = state[i // 4, i % 4 * TILE :], points[i, start:], held[i, start:]
             for j in range(width):
-                goal[i, j], value[i, j] = points[i, start + j], held[i, start + j]
+                slot[j], slot[4 * TILE + j] = weights[j], shares[j]
         for t in range(len(bars)):
             for i in range(n_assets):
-                kept[i], lost[i] = bars[t, i], bars[t, i] * rates[i]
-            for j in range(TILE):
-                total[j] = 0.0
-            for i in range(0, padded, 4):
-                x0, x1, x2, x3 = kept[i], kept[i + 1], kept[i + 2], kept[i + 3]
-                c0, c1, c2, c3 = lost[i], lost[i + 1], lost[i + 2], lost[i + 3]
-                v0, v1, v2, v3 = goal[i], goal[i + 1], goal[i + 2], goal[i + 3]
-                h0, h1, h2, h3 = value[i], value[i + 1], value[i + 2], value[i + 3]
+                relatives[i], charges[i] = bars[t, i], bars[t, i] * rates[i]
+            for p in range(n_passes):
+                x0, x1, x2, x3 = relatives[4 * p], relatives[4 * p + 1], relatives[4 * p + 2], relatives[4 * p + 3]
+                c0, c1, c2, c3 = charges[4 * p], charges[4 * p + 1], charges[4 * p + 2], charges[4 * p + 3]
                 for j in range(TILE):
-                    scale = inverse[j]
-                    a = x0 * v0[j] + c0 * _shortfall(h0[j] * scale - v0[j])
-                    b = x1 * v1[j] + c1 * _shortfall(h1[j] * scale - v1[j])
-                    c = x2 * v2[j] + c2 * _shortfall(h2[j] * scale - v2[j])
-                    d = x3 * v3[j] + c3 * _shortfall(h3[j] * scale - v3[j])
-                    h0[j], h1[j], h2[j], h3[j] = a, b, c, d
-                    total[j] += (a + b) + (c + d)
+                    scale = sums[TILE + j]
+                    a = _next_value(state[p, j], state[p, 4 * TILE + j] * scale, x0, c0)
+                    b = _next_value(state[p, TILE + j], state[p, 5 * TILE + j] * scale, x1, c1)
+                    c = _next_value(state[p, 2 * TILE + j], state[p, 6 * TILE + j] * scale, x2, c2)
+                    d = _next_value(state[p, 3 * TILE + j], state[p, 7 * TILE + j] * scale, x3, c3)
+                    state[p, 4 * TILE + j], state[p, 5 * TILE + j] = a, b
+                    state[p, 6 * TILE + j], state[p, 7 * TILE + j] = c, d
+                    sums[j] += (a + b) + (c + d)
             row = growth[t, start:]
             for j in range(width):
-                row[j] = total[j]
-                inverse[j] = 1.0 / total[j]
+                row[j] = sums[j]
+            for j in range(TILE):
+                sums[j], sums[TILE + j] = 0.0, 1.0 / sums[j]
         for i in range(n_assets):
+            slot, shares = state[i // 4, i % 4 * TILE :], held[i, start:]
             for j in range(width):
-                held[i, start + j] = value[i, j] * inverse[j]
+                shares[j] = slot[4 * TILE + j] * sums[TILE + j]
 
 
 @vector_kernel
-def _shortfall(excess: float) -> float:
-    return excess if excess < 0.0 else 0.0
+def _next_value(weight: float, share: float, relative: float, charge: float) -> float:
+    excess = share - weight
+    return relative * weight + charge * (excess if excess < 0.0 else 0.0)
 
 
 @vector_kernel

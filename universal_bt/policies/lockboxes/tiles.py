@@ -1,12 +1,16 @@
-"""Splits a kernel's tiles of lockboxes between threads. Results do not depend on how many there are."""
+"""Kernels work on tiles of lockboxes, which threads share. Results do not depend on how many threads there are."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Final
 
 import numba
+import numpy as np
 
-TILE: Final = 128
+from ...arrays import Floats
+from ...compiled import kernel
+
+TILE: Final = 64
 """Lockboxes that a kernel works on at a time, so that they stay in the first-level cache."""
 
 _WORK_PER_THREAD = 8_000_000
@@ -29,3 +33,11 @@ def over_tiles(tile_kernel: Callable[..., None], n_lockboxes: int, work: int, *a
         tile_kernel(0, edges[1], *arguments)
         for other in others:
             other.result()
+
+
+@kernel
+def aligned_zeros(n_rows: int, width: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    space = np.zeros(n_rows * width + 8)
+    skip = np.int64(64 - space.ctypes.data % 64) // 8
+    return space[skip : skip + n_rows * width].reshape(n_rows, width)
