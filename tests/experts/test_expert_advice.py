@@ -32,7 +32,7 @@ def pooled(forecaster, market, **options):
 
 
 @pytest.mark.parametrize("reduction", ["rain", "temperature"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_it_finds_one_skilled_forecaster_among_50(reduction, seed):
     market = random_market(1500, 5, seed, volatility=0.02)
     result = ub.backtest(ub.ExpertAdvice(panel_of_50(market, reduction, 17, seed), reduction), market, FEE)

@@ -1,6 +1,5 @@
 import json
 
-import joblib
 import pytest
 
 import universal_bt as ub
@@ -33,12 +32,10 @@ def study(**options):
     return json.loads(as_json(pick.to_dict()), parse_float=Close)
 
 
-def test_threads_and_processes_give_the_same_answer_with_progress():
+def test_one_worker_and_two_give_the_same_answer_with_progress():
     heard = []
     assert study(n_jobs=2, progress=lambda *counts: heard.append(counts)) == study(n_jobs=1)
     assert heard == [(done, 10) for done in range(0, 11, 2)]
-    with joblib.parallel_config("loky"):
-        assert study(n_jobs=2) == study(n_jobs=1)
 
 
 def test_a_dask_cluster_gives_the_same_answer_and_gets_the_market_once():

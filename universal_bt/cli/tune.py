@@ -66,8 +66,8 @@ def tune(
 
     Examples:
       universal-bt tune --sample tech -s eg --grid eta=0.01,0.05,0.5
-      universal-bt tune --sample sp500 --grid eta=0.001:10:20:log --commission 10bp
-      universal-bt tune AAPL KO -s crp --grid rebalance=bar,monthly --grid band=0,2%
+      universal-bt tune --sample sp500 --grid eta=0.001:10:20:log --json
+      universal-bt tune AAPL KO -s crp --grid band=0,2%,5% --commission 10bp
     """
     import universal_bt as ub
 

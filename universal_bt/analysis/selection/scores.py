@@ -41,7 +41,7 @@ class Score(ABC):
 
     @property
     def name(self) -> str:
-        return self.title if self.per_year else f"{self.title} a bar"
+        return self.title if self.per_year else f"{self.title} (per bar)"
 
     @property
     def _scale(self) -> float:
