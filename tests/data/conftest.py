@@ -26,7 +26,7 @@ def yfinance_cache(tmp_path_factory):
 
 @pytest.fixture
 def yahoo(yfinance_cache, monkeypatch, tmp_path):
-    """Yahoo on Wednesday 2024-03-20 at noon in New York, behind yfinance's real code. Real connections fail the test."""
+    """Yahoo on 2024-03-20 at noon in New York, behind yfinance's real code. A real connection is a failure."""
     import curl_cffi
     import requests
     import yfinance

@@ -176,7 +176,7 @@ def test_a_fresh_entry_serves_any_span(yahoo):
 
 def test_a_dividend_replaces_the_whole_entry(yahoo):
     ub.download("AAPL")
-    yahoo.listings["AAPL"].adjustment = pd.Series(np.where(DAYS < DAYS[-1], 0.5, 1.0), DAYS)
+    yahoo.listings["AAPL"].adjustment = pd.Series(np.where(DAYS[-1] > DAYS, 0.5, 1.0), DAYS)
     assert ub.download("AAPL", refresh=True).prices.iloc[0, 0] == 50
     yahoo.listings["AAPL"].adjustment = 0.25
     yahoo.now += pd.Timedelta(days=1)

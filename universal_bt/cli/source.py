@@ -95,7 +95,15 @@ class Source:
 
         read = find_files(self._paths()) if self._paths() else []
         if path.expanduser().resolve() in [file.resolve() for file in read]:
-            raise ParameterError(f"{path} is one of the files that were read. Choose another name or folder.")
+            raise ParameterError(f"{path} was read for these prices. Choose another name or folder.")
+
+    def refuse_yahoo_options(self) -> None:
+        """Raise a ParameterError if options that would change Yahoo's prices come with files or a sample."""
+        if self._paths() or self.sample:
+            if self.currency:
+                raise ParameterError("--currency applies to Yahoo tickers only.")
+            if self.interval != "daily":
+                raise ParameterError("--interval applies to Yahoo tickers only. For longer bars, use --resample.")
 
     def _paths(self) -> list[str]:
         # An option takes one value, so the rest of `--file *.csv` arrives among the tickers.
@@ -143,6 +151,7 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         source = Source(**{field.name: arguments.pop(name) for name, field in added.items()})
+        source.refuse_yahoo_options()
         command(source=source, **arguments)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

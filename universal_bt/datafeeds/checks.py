@@ -35,12 +35,12 @@ def settle_units(market: Market, action: str) -> Market:
     scale = np.cumprod(factors[::-1], axis=0)[::-1] / factors
     fields = {key: table for key in FIELDS if (table := market.field(key)) is not None}
     fields = {key: table if key == "volume" else table * scale for key, table in fields.items()}
-    notes = [
-        f"{market.assets[column]} changed units on {', '.join(map(bar_name, market.index[slips[slips[:, 1] == column, 0]][:10]))}; "
-        "its prices were put in the latest unit."
-        for column in np.unique(slips[:, 1])
-    ]
-    return Market(prices * scale, name=market.name, fields=fields, notes=[*market.notes, *notes])
+    notes = list(market.notes)
+    for column in np.unique(slips[:, 1]):
+        bars = market.index[factors[:, column] != 1]
+        when = ", ".join(map(bar_name, bars[:10])) + (" and later" if len(bars) > 10 else "")
+        notes.append(f"{market.assets[column]} changed units on {when}; its prices were put in the latest unit.")
+    return Market(prices * scale, name=market.name, fields=fields, notes=notes)
 
 
 def require_prices(table: pd.DataFrame) -> None:

@@ -90,10 +90,7 @@ def download(
         interval if interval in INTRADAY else DAILY, last_day, offline, refresh, progress, Cache(cache_dir), session
     )
     if interval in INTRADAY and first_day is not None and not offline:
-        if first_day < (oldest := history.now().tz_localize(None).normalize() - INTRADAY[interval] * _DAY):
-            raise ParameterError(
-                f"Yahoo keeps {interval} bars from {bar_name(oldest)} only. Start later, or use longer bars."
-            )
+        _require_kept(interval, first_day)
     histories = {name: _cut(name, whole, start, end) for name, whole in store.histories(names).items()}
     if currency != LOCAL:
         histories = _in_one_currency(histories, main_unit(currency or histories[names[0]].currency)[0], store)
@@ -135,7 +132,7 @@ class _Store:
     def _fresh(self, entry: History) -> bool:
         # A later dividend rescales all earlier prices alike, so a span that had ended keeps its relatives.
         ended = self.last_day is not None and entry.fetched.tz_localize(None) > self.last_day + 2 * _DAY
-        return ended or entry.fetched <= history.now() < entry.expires
+        return bool(ended or entry.fetched <= history.now() < entry.expires)
 
     def _fetched(self, tickers: Sequence[str]) -> dict[str, History]:
         found, console, cancelled = {}, Console(stderr=True), threading.Event()
@@ -194,6 +191,14 @@ def _days(start: Any, end: Any) -> tuple[pd.Timestamp | None, pd.Timestamp | Non
     if days.empty:
         raise ParameterError(f"No day lies between {start or 'the start'} and {end or 'the end'}.")
     return None if start is None else days[0], None if end is None else days[-1]
+
+
+def _require_kept(interval: str, first_day: pd.Timestamp) -> None:
+    oldest = history.now().tz_localize(None).normalize() - INTRADAY[interval] * _DAY
+    if first_day < oldest:
+        raise ParameterError(
+            f"Yahoo keeps {interval} bars from {bar_name(oldest)} only. Start later, or use longer bars."
+        )
 
 
 def _cut(ticker: str, whole: History, start: Any, end: Any) -> History:

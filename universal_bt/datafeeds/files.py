@@ -48,7 +48,7 @@ def read_prices(
     start, end
         The first and last day, month or year, both included.
     values
-        `"prices"`, `"returns"` (0.015), `"percent"` (1.5) or `"relatives"` (1.015). Left out, they must look like prices.
+        `"prices"`, `"returns"` (0.015), `"percent"` (1.5) or `"relatives"` (1.015). By default, prices.
     price_column, date_column, ticker_column
         The names of those columns.
     dayfirst

@@ -24,7 +24,9 @@ UNNAMED = "column"
 """With its number, what a column is called in a table without a header."""
 
 _SEPARATORS = ",;\t| "
-_HEAD_LINES, _HEAD_ROWS = 2_000, 100
+_HEAD_LINES, _HEAD_ROWS = 2_000, 60
+_BLANK_CELLS = ["", "null", "NaN", "nan", "#N/A", "N/A", "-"]
+"""The commonest, taken out early for speed. NA is not here, as it is a ticker too."""
 _LINE = re.compile(rb"[^\n]*\n")
 
 
@@ -74,29 +76,30 @@ def _typed(column: pd.Series | pd.Index) -> pa.Array:
         return pa.array(column.to_numpy(dtype=np.float64, na_value=np.nan), from_pandas=True)
     if column.dtype.kind == "M":
         return pa.array(column)
-    return pa.array([None if missing else str(cell) for cell, missing in zip(column, column.isna())], pa.string())
+    return pa.array(
+        [None if missing else str(cell) for cell, missing in zip(column, column.isna(), strict=True)], pa.string()
+    )
 
 
 def grid_from_rows(rows: Iterable[Sequence[str]], date_column: str | None) -> Grid:
     """A sheet of a workbook."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([" ".join(cell.splitlines()) for cell in row] for row in rows)
-    return grid_from_text(text.getvalue(), date_column, separator=",")
+    return grid_from_text(text.getvalue().encode(errors="replace"), date_column, separator=",")
 
 
-def grid_from_text(text: str, date_column: str | None, separator: str | None = None) -> Grid:
-    """Delimited text, with any of the usual separators."""
-    opening = text[:400].lstrip()
+def grid_from_text(data: bytes, date_column: str | None, separator: str | None = None) -> Grid:
+    """Delimited text in UTF-8, with any of the usual separators."""
+    opening = data[:400].decode(errors="ignore").lstrip()
     if opening.startswith(("{", "[{", "<!", "<?", "<html", "<HTML")):
         kind = "a web page or XML" if opening.startswith("<") else "JSON, perhaps a vendor's error message,"
         raise DataError(f"It holds {kind} and not a table of prices. It starts: {' '.join(opening.split())[:200]}")
-    if "\0" in text:
+    if b"\0" in data:
         raise DataError("It is not text. Give CSV or other delimited text, an .xlsx workbook or a .parquet file.")
-    data = text.encode(errors="replace")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data += b"" if data.endswith(b"\n") else b"\n"
-    n_lines = data.count(b"\n")
+    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
     require_cells(n_lines, 1)
     separator = separator or _separator(data)
     try:
@@ -128,8 +131,8 @@ def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterato
 def _separator(data: bytes) -> str:
     """The one that cuts the most cells that are dates or numbers, as a share of all."""
     lines = (data[line.start() : min(line.end(), line.start() + 500)] for line in _LINE.finditer(data))
-    head = [line.decode(errors="ignore") for line in islice(lines, _HEAD_LINES) if re.search(rb"\d", line)]
-    head = head[:_HEAD_ROWS][-12:]
+    numbered = (line.decode(errors="ignore") for line in islice(lines, _HEAD_LINES) if re.search(rb"\d", line))
+    head = list(islice(numbered, _HEAD_ROWS))[-8:]
 
     def share(separator: str) -> float:
         cells = [cell.strip() for line in head for row in _rows([line], separator) for cell in row if cell.strip()]
@@ -163,7 +166,10 @@ def _columns(body: memoryview, separator: str, width: int, n_rows: int) -> list[
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 23, 200 * width)),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=_BLANK_CELLS,
+                strings_can_be_null=True,
             ),
         )
     except pa.ArrowInvalid:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice
 from statistics import median_low, multimode
 
 from ..errors import DataError
@@ -63,14 +63,18 @@ def find_header(raw_rows: Sequence[Row], date_column: str | None) -> Header:
 
 
 def _sample(row: Row) -> list[str]:
-    filled = [cell for cell in row if cell.lower() not in BLANKS]
-    return filled if len(filled) <= _SAMPLED_CELLS else filled[: _SAMPLED_CELLS - 2] + filled[-2:]
+    """The first cells that are not blank, and the last, where dates may be too."""
+    first = list(islice((cell for cell in row[:-1] if cell.lower() not in BLANKS), _SAMPLED_CELLS))
+    return first if row[-1].lower() in BLANKS else [*first, row[-1]]
 
 
 def _label_rows(rows: Sequence[Row]) -> list[int]:
     """The rows that could be a header: those above the first full row of data, unless they are data themselves."""
     samples = [_sample(row) for row in rows]
-    dates = [next((row.index(c) for c in cells if looks_like_date(c)), None) for row, cells in zip(rows, samples)]
+    dates = [
+        next((row.index(c) for c in cells if looks_like_date(c)), None)
+        for row, cells in zip(rows, samples, strict=True)
+    ]
     numbers = [sum(map(is_number, cells)) for cells in samples]
     numeric = [n for n, count in enumerate(numbers) if count]
     if not numeric:
@@ -99,17 +103,22 @@ def _label_rows(rows: Sequence[Row]) -> list[int]:
 def _levels(block: list[list[str]], main: int) -> tuple[list[str], list[str] | None]:
     """The names, and the assets if a neighbouring row holds them, as yfinance and Bloomberg write it."""
     names = block[main]
-    if main and sum(map(bool, names)) == 1 < len(names):  # pandas puts the index's name on a row of its own.
+    # pandas puts the index's name on a row of its own.
+    if main and len(names) > 1 and not names[1] and 2 * sum(map(bool, names)) <= len(names):
         block = [[name or cell for name, cell in zip(names, row, strict=True)] for row in block[:main]]
         main -= 1
     for top in main - 1, main:
         if top < 0 or top + 2 > len(block):
             continue
-        # A merged cell names the columns to its right as well.
-        upper = list(accumulate(block[top], lambda before, cell: cell or before))
+        upper = list(accumulate(block[top], _or_merged))
         if both := fields_and_assets(upper, block[top + 1]):
             return both
     return block[main], None
+
+
+def _or_merged(before: str, cell: str) -> str:
+    """A merged cell names the columns to its right as well."""
+    return cell or before
 
 
 def fields_and_assets(upper: Row, lower: Row) -> tuple[list[str], list[str]] | None:
@@ -123,10 +132,13 @@ def fields_and_assets(upper: Row, lower: Row) -> tuple[list[str], list[str]] | N
 
 def _names_assets(fields: Row, assets: Row) -> bool:
     """Whether `assets` tells the prices apart, or is one asset's name over every field. Else it is a title or units."""
-    prices = [(role_of(field), asset) for field, asset in zip(fields, assets) if role_of(field) in PRICE_ROLES]
+    prices = [
+        (role_of(field), asset) for field, asset in zip(fields, assets, strict=True) if role_of(field) in PRICE_ROLES
+    ]
     if not all(asset for _, asset in prices) or len(set(prices)) < len(prices):
         return False
     if len({role for role, _ in prices}) < len(prices):
         return True
+    is_name = re.match(r"[A-Z0-9^]", assets[1]) is not None and not re.fullmatch(CURRENCY, assets[1])
     labelled = role_of(assets[0]) in ("ticker", "date", "time") or not assets[0]
-    return labelled and len(set(assets[1:])) == 1 and not re.fullmatch(rf"[(\[]?({CURRENCY})[)\]]?", assets[1])
+    return labelled and len(set(assets[1:])) == 1 and is_name

@@ -16,9 +16,12 @@ CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺฿₪]|USD|EUR|GBP|GBX|GBp|CHF|JPY|
 
 _NOISE = rf"{CURRENCY}|[\s\pZ'\x{{2019}}\"+]|^="
 _SCALES = {"%": 1e-2, "K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
+_BLANKS = pa.array([*BLANKS, None])
+_FIRST_ROWS = 100
+_OTHER = {".": ",", ",": "."}
 _SPELLINGS = {
     mark: rf"^-?((\d+|[1-9]\d{{0,2}}(\{other}\d{{2,3}})*\{other}\d{{3}})(\{mark}\d*)?|\{mark}\d+)([eE]-?\d+)?$"
-    for mark, other in (".,", ",.")
+    for mark, other in _OTHER.items()
 }
 
 
@@ -34,90 +37,96 @@ class Numbers:
 
 
 def read_numbers(columns: Sequence[pa.Array], decimal: str | None, point_is_usual: bool) -> list[Numbers]:
-    """Columns of one table, under the one decimal mark that fits them all.
+    """Columns of one table, all under one decimal mark.
 
     Where the cells leave the mark open, as `1.234` does, it is a point if `point_is_usual`, and an error otherwise.
     """
-    plain = [_plain(column) for column in columns]
-    if decimal != "," and (decimal or point_is_usual) and all(numbers is not None for numbers in plain):
-        return [numbers for numbers in plain if numbers is not None]
-    spelt = {
-        position: _Spelt(column)
-        for position, column in enumerate(columns)
-        if pa.types.is_string(column.type) and (plain[position] is None or decimal == "," or not point_is_usual)
-    }
-    mark = decimal or _mark(columns, spelt, point_is_usual)
-    return [spelt[n].read(mark) if n in spelt or numbers is None else numbers for n, numbers in enumerate(plain)]
+    mark = decimal or _mark([cells for cells in columns if cells.type == pa.string()], point_is_usual)
+    return [_plain(cells, mark) or _Spelt(cells).read(mark) for cells in columns]
 
 
 def blank_cells(cells: pa.Array) -> Bools:
     """Where text is empty, or a word for no value."""
-    return _bools(pc.is_in(pc.utf8_lower(pc.utf8_trim(cells, PADDING)), pa.array([*BLANKS, None])))
+    return _bools(pc.is_in(pc.ascii_lower(pc.utf8_trim(cells, PADDING)), _BLANKS))
 
 
-def _plain(cells: pa.Array) -> Numbers | None:
-    """The quick way, for a column in which every cell is blank or as Python would write it."""
-    try:
-        values = pc.cast(cells, pa.float64(), safe=False)
-    except pa.ArrowInvalid:
-        try:
-            values = pc.cast(pc.if_else(blank_cells(cells), None, pc.utf8_trim(cells, PADDING)), pa.float64())
-        except pa.ArrowInvalid:
+def _characters(cells: pa.Array) -> bytes:
+    """A column's text end to end, which is far quicker to search than its cells."""
+    return bytes(cells.buffers()[2] or b"")
+
+
+def _plain(cells: pa.Array, mark: str) -> Numbers | None:
+    """The quick way, for a column of bare numbers and blanks."""
+    if cells.type == pa.string():
+        characters = _characters(cells)
+        if _OTHER[mark].encode() in characters:
             return None
-    return Numbers(values.to_numpy(zero_copy_only=False), np.zeros(len(cells), dtype=np.bool_))
+        if mark == ",":
+            buffers = [*cells.buffers()[:2], pa.py_buffer(characters.translate(bytes.maketrans(b",", b".")))]
+            cells = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+        if any(sign in characters for sign in (b" ", b"N", b"l")):  # Padding, or NA or null.
+            cells = pc.if_else(blank_cells(cells), None, pc.utf8_trim(cells, PADDING))
+    try:
+        pc.cast(cells[:8], pa.float64(), safe=False)  # Failing on every cell is slow.
+        values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return Numbers(values, np.zeros(len(cells), dtype=np.bool_))
 
 
 class _Spelt:
     """A column of text with all but its digits and marks taken off."""
 
     def __init__(self, cells: pa.Array) -> None:
-        self.cells = cells
-        bare = pc.replace_substring_regex(pc.replace_substring(pc.fill_null(cells, ""), "\u2212", "-"), _NOISE, "")
-        if pc.starts_with(bare, "(").true_count:
+        self._cells, bare = cells, pc.fill_null(cells, "")
+        if _characters(cells).translate(None, b"0123456789.,"):
+            bare = pc.replace_substring_regex(pc.replace_substring(bare, "\u2212", "-"), _NOISE, "")
+        if b"(" in _characters(bare):
             bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")
         self._suffix = pc.index_in(pc.utf8_slice_codeunits(bare, -1), pa.array(list(_SCALES)))
         self._bare = pc.if_else(pc.is_valid(self._suffix), pc.utf8_slice_codeunits(bare, 0, -1), bare)
-        self.fits = {mark: _bools(pc.match_substring_regex(self._bare, form)) for mark, form in _SPELLINGS.items()}
 
-    def having(self, mark: str) -> Bools:
-        return _bools(pc.match_substring(self._bare, mark))
+    def fits(self, mark: str) -> Bools:
+        return _bools(pc.match_substring_regex(self._bare, _SPELLINGS[mark]))
+
+    def first(self, chosen: Bools, having: str = "") -> str | None:
+        found = chosen & _bools(pc.match_substring(self._bare, having))
+        return str(self._cells[int(found.argmax())].as_py()) if found.any() else None
 
     def read(self, mark: str) -> Numbers:
-        digits = pc.replace_substring(pc.if_else(self.fits[mark], self._bare, None), "," if mark == "." else ".", "")
+        fits = self.fits(mark)
+        digits = pc.replace_substring(pc.if_else(fits, self._bare, None), _OTHER[mark], "")
         values = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64()).to_numpy(zero_copy_only=False)
         suffix = pc.fill_null(self._suffix, len(_SCALES)).to_numpy()
         with np.errstate(over="ignore"):
             values = values * np.array([*_SCALES.values(), 1.0])[suffix]
-        return Numbers(
-            values, ~self.fits[mark] & ~blank_cells(self.cells), bool((self.fits[mark] & (suffix == 0)).any())
-        )
+        unread = ~fits if fits.all() else ~fits & ~blank_cells(self._cells)
+        return Numbers(values, unread, bool((fits & (suffix == 0)).any()))
 
 
-def _mark(columns: Sequence[pa.Array], spelt: dict[int, _Spelt], point_is_usual: bool) -> str:
-    def example(mark: str, other: str) -> str | None:
-        return _first([(each.cells, each.fits[mark] & ~each.fits[other]) for each in spelt.values()])
-
-    point, comma = example(".", ","), example(",", ".")
-    doubtful = _first([(each.cells, each.fits["."] & each.having(",")) for each in spelt.values()])
-    if (comma or doubtful) and len(spelt) < len(columns):  # The columns that were read the quick way have a say too.
-        spelt |= {n: _Spelt(cells) for n, cells in enumerate(columns) if n not in spelt and cells.type == pa.string()}
-        point = point or example(".", ",")
-    if point and comma:
-        raise DataError(f"The numbers mix decimal points ({point!r}) and decimal commas ({comma!r}). Use one mark.")
-    if point or comma:
-        return "." if point else ","
-    if not point_is_usual:
-        doubtful = doubtful or _first([(each.cells, each.fits["."] & each.having(".")) for each in spelt.values()])
+def _mark(columns: Sequence[pa.Array], point_is_usual: bool) -> str:
+    """The mark of the first numbers that can be read only one way."""
+    open_marks = "," if point_is_usual else ",."
+    if not any(mark.encode() in _characters(cells) for cells in columns for mark in open_marks):
+        return "."
+    doubtful = None
+    for rows in _FIRST_ROWS, None:
+        for cells in columns:
+            spelt = _Spelt(pa.concat_arrays([cells[:rows]]))
+            by_point, by_comma = spelt.fits("."), spelt.fits(",")
+            point, comma = spelt.first(by_point & ~by_comma), spelt.first(by_comma & ~by_point)
+            if point and comma:
+                raise DataError(f"The numbers mix decimal points ({point!r}) and decimal commas ({comma!r}).")
+            if point or comma:
+                return "." if point else ","
+            for mark in open_marks:
+                doubtful = doubtful or spelt.first(by_point, having=mark)
     if doubtful:
         raise DataError(
             f"The number {doubtful!r} is ambiguous: no number shows whether its mark is a decimal mark or groups "
             "thousands. Give the decimal mark with decimal='.' or ',' (--decimal)."
         )
     return "."
-
-
-def _first(columns: Sequence[tuple[pa.Array, Bools]]) -> str | None:
-    return next((str(cells[int(chosen.argmax())].as_py()) for cells, chosen in columns if chosen.any()), None)
 
 
 def _bools(flags: pa.Array) -> Bools:

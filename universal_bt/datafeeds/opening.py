@@ -98,6 +98,10 @@ def naming(source: str) -> Iterator[None]:
     except UniversalBTError as error:
         error.args = (f"{source}: {error}" if source else str(error),)
         raise
+    except MemoryError as error:
+        raise LimitError(
+            f"{source or 'A table'}: There is not enough memory to read it. Split it, or cut it down."
+        ) from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise DataError(f"{source}: Cannot read it: {getattr(error, 'strerror', None) or error}.") from error
 
@@ -124,9 +128,7 @@ def open_file(file: Path, options: Options) -> Iterator[Part]:
 def _open(file: PurePath, data: bytes, options: Options) -> Iterator[Part]:
     suffix = file.suffix.lower()
     if suffix in _UNPACKERS:
-        packed = len(data)
-        data = _UNPACKERS[suffix](io.BytesIO(data)).read(_most_bytes(packed) + 1)
-        _require_bytes(len(data), packed)
+        data = _unpacked(_UNPACKERS[suffix](io.BytesIO(data)), len(data))
         suffix = PurePath(file.stem).suffix.lower()
     if suffix in _WORKBOOKS:
         yield from _sheets(data, options)
@@ -135,27 +137,33 @@ def _open(file: PurePath, data: bytes, options: Options) -> Iterator[Part]:
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("It is a workbook in the old .xls format. Save it as .xlsx or CSV.")
     else:
-        yield Part(grid_from_text(_decoded(data, options.encoding), options.date_column))
+        yield Part(grid_from_text(_as_utf8(data, options.encoding), options.date_column))
 
 
-def _most_bytes(packed: int) -> int:
-    return min(MAX_BYTES, max(_ANY_EXPANSION, MAX_EXPANSION * packed))
+def _unpacked(stream: IO[bytes], packed: int) -> bytes:
+    whole = io.BytesIO()
+    while block := stream.read(1 << 22):
+        whole.write(block)
+        _require_bytes(whole.tell(), packed)
+    return whole.getvalue()
 
 
 def _require_bytes(size: int, packed: int | None = None) -> None:
-    if size > (MAX_BYTES if packed is None else _most_bytes(packed)):
+    if size > MAX_BYTES or (packed is not None and size > max(_ANY_EXPANSION, MAX_EXPANSION * packed)):
         expansion = "" if packed is None else f", or {MAX_EXPANSION} times the compressed size"
         raise LimitError(f"The data is past the limit of {MAX_BYTES / 1e9:g} GB{expansion}. Split it, or cut it down.")
 
 
-def _decoded(data: bytes, encoding: str | None) -> str:
-    candidates = [encoding] if encoding else ["ascii", "utf_8", "utf_16", "cp1252"]
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    if data.isascii() and not encoding:  # Most files, and decoding a large one is a fifth of the time to read it.
+        return data
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     match = charset_normalizer.from_bytes(
         data, cp_isolation=candidates, threshold=100.0, language_threshold=1.0, preemptive_behaviour=False
     ).best()
     if match is None:
-        raise DataError(f"It is not text in {' or '.join(candidates[-3:])}. Name its encoding (--encoding).")
-    return str(match)
+        raise DataError(f"It is not text in {' or '.join(candidates)}. Name its encoding with encoding (--encoding).")
+    return str(match).encode(errors="replace")
 
 
 @contextmanager

@@ -24,6 +24,8 @@ class Options:
         for name, choices in ("values", VALUES), ("decimal", (".", ",")), ("dayfirst", (True, False)):
             if (value := getattr(self, name)) is not None:
                 require_choice(name, value, choices)
+        if self.assets is not None and not 0 < len(self.assets) == len({name.casefold() for name in self.assets}):
+            raise ParameterError(f"Choose at least one asset, each of them once; got {self.assets}.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except (LookupError, TypeError, ValueError):

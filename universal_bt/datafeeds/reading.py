@@ -19,7 +19,7 @@ from .checks import look_like_bars
 from .grid import Grid
 from .numbers import PADDING, Numbers, read_numbers
 from .options import Options
-from .schema import Schema, unclear_price
+from .schema import Schema, folded_name, unclear_price
 
 _SUMMARY = re.compile(r"\W*(grand )?(totals?|sum|summe|average|mean|min(imum)?|max(imum)?|count)\W*", re.IGNORECASE)
 
@@ -37,8 +37,9 @@ def read_tables(grid: Grid, schema: Schema, options: Options, asset: str) -> Tab
     if not priced[rows].any():
         raise DataError("It has no row with a date and a price.")
     _refuse_bad_rows(grid, schema, numbers, index, rows, numbered)
-    columns = _one_column_each(grid, schema, {n: column.values[rows] for n, column in numbers.items()})
-    index = index[rows]
+    kept = slice(None) if len(rows) == len(index) else rows
+    columns = _one_column_each(grid, schema, {n: column.values[kept] for n, column in numbers.items()})
+    index = index[kept]
     if index.dtype.kind == "f" and not (index % 1).to_numpy().any():
         index = index.astype(np.int64)
     if schema.ticker is not None:
@@ -73,16 +74,18 @@ class _Assembly:
         require_size(len(bars), len(assets))
         self._bars, self._assets, self._strict = bars, assets, strict
         self._values = np.full((len(bars), len(assets)), np.nan)
+        self._filled = False
 
     def put(self, rows: Ints, columns: Ints, values: Floats) -> None:
-        known = ~np.isnan(values)
-        cells, given = (rows * len(self._assets) + columns)[known], values[known]
+        cells, given = (rows * len(self._assets) + columns).ravel(), values.ravel()
+        if (blank := np.isnan(given)).any():
+            cells, given = cells[~blank], given[~blank]
         flat = self._values.ravel()
-        before = flat[cells]
-        flat[cells] = given
+        before = flat[cells] if self._filled else None
+        flat[cells], self._filled = given, True
         if not self._strict:
             return
-        other = np.where(np.isnan(before), flat[cells], before)
+        other = flat[cells] if before is None else np.where(np.isnan(before), flat[cells], before)
         for clash in np.flatnonzero(other != given)[:1]:
             row, column = divmod(int(cells[clash]), len(self._assets))
             raise DataError(
@@ -107,9 +110,9 @@ def _numbers(grid: Grid, schema: Schema, options: Options) -> dict[int, Numbers]
         if options.values == "percent" and not numbers[n].percent:
             numbers[n] = replace(numbers[n], values=numbers[n].values / 100)
     guessed = options.values is None and options.assets is None
-    if guessed and all(asset == grid.names[n] for n, (_, asset) in schema.numbers.items()):
-        if look_like_bars([column.values for column in columns]):
-            raise unclear_price((grid.names[n] for n in numbers), or_assets=True)
+    wide = all(asset == grid.names[n] for n, (_, asset) in schema.numbers.items())
+    if guessed and wide and look_like_bars([column.values for column in columns]):
+        raise unclear_price((grid.names[n] for n in numbers), or_assets=True)
     return numbers
 
 
@@ -148,10 +151,10 @@ def _refuse_bad_rows(
         for row in rows[numbers[n].unread[rows]][:1].tolist():
             raise DataError(
                 f"Line {grid.first_line + row} ({bar_name(index[row])}) has {grid.columns[n][row].as_py()!r:.60} "
-                f"under {grid.names[n]!r}, which is not a number as the others are written. Correct it, or leave it blank."
+                f"under {grid.names[n]!r}, which is not a number like the others. Correct it, or leave it blank."
             )
     # Spreadsheets drop the blanks that end a row, which a table of assets has and one asset's bars do not.
-    if not schema.names_assets and len(grid.names) - 1 in numbers:
+    if grid.short_rows and not schema.names_assets and len(grid.names) - 1 in numbers:
         for row in np.intersect1d(grid.short_rows, rows[numbered[rows]])[:1]:
             raise DataError(f"Line {grid.first_line + row} has fewer fields than the header, so its price is unclear.")
 
@@ -175,17 +178,18 @@ def _pivoted(
     grid: Grid, ticker: int, values: dict[str, Floats], index: pd.Index, rows: Ints, options: Options
 ) -> Tables:
     """A table for each role, from a row per date and ticker."""
-    coded = pc.dictionary_encode(pc.fill_null(pc.cast(grid.columns[ticker], pa.string()), "").take(rows))
+    coded = pc.dictionary_encode(pc.fill_null(pc.cast(grid.columns[ticker], pa.string()), ""))
     spellings = pd.Series(pc.utf8_trim(coded.dictionary, PADDING).to_pylist(), dtype=object)
-    same_name, folded = pd.factorize(spellings.str.casefold())
-    names, columns = spellings.groupby(same_name).first(), same_name[coded.indices.to_numpy()]
+    same_name, folded = pd.factorize(spellings.map(folded_name))
+    names, columns = spellings.groupby(same_name).first(), same_name[coded.indices.to_numpy()[rows]]
     priced = np.logical_or.reduce([~np.isnan(column) for role, column in values.items() if role in PRICE_ROLES])
-    for row in rows[priced & (folded == "")[columns]][:1]:
+    for row in rows[priced & (folded == "")[columns]][:1] if "" in folded else ():
         raise DataError(f"Line {grid.first_line + row} has a price, but nothing under {grid.names[ticker]!r}.")
     # Choosing before the pivot lets a file hold more assets than a market may.
-    wanted = {name.casefold() for name in options.assets or []}
+    wanted = {folded_name(name) for name in options.assets or []}
     chosen = folded.isin(wanted) if wanted and wanted <= set(folded) else folded != ""
-    used = chosen[columns]
+    chosen &= np.bincount(columns, minlength=len(names)) > 0  # Not the words of a title or a note.
+    used = slice(None) if chosen.all() else chosen[columns]
     bar_rows, bars = pd.factorize(index[used])
     tables = {}
     for role, column in values.items():

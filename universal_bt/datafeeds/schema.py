@@ -1,6 +1,7 @@
 """Decides, from names and a few cells, which of a grid's columns hold the dates, the tickers and the prices."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,8 +17,10 @@ from ..market.columns import (
     PRICE_ROLES,
     could_be_ticker,
     field_names,
+    is_adjusted_price,
     is_one_assets,
     role_of,
+    spelt_out,
     split_names,
 )
 from ..market.dates import dates_from_numbers, looks_like_date
@@ -65,13 +68,13 @@ def unclear_price(names: Iterable[str], or_assets: bool = False) -> DataError:
 
 def find_schema(grid: Grid, options: Options) -> Schema:
     """The meaning of the columns, or an error that says which option would settle it."""
-    columns = [_Column(n, name, role_of(name), _sample(grid.columns[n])) for n, name in enumerate(grid.names)]
+    columns = [_column(n, name, grid.columns[n]) for n, name in enumerate(spelt_out(grid.names))]
     dates = _date_columns(grid, columns, options)
     rest = [column for column in columns if column not in dates and (column.name or column.cells)]
     ticker = _ticker_column(grid, rest, dates, options)
     rest = [column for column in rest if column is not ticker and not column.is_bookkeeping]
-    words = [column for column in rest if column.is_text and column.role not in PRICE_ROLES]
-    numeric = [column for column in rest if not column.is_text or column.role in PRICE_ROLES]
+    words = [column for column in rest if column.is_text and not column.is_meant_as_prices]
+    numeric = [column for column in rest if not column.is_text or column.is_meant_as_prices]
     _refuse_unnamed(grid, numeric)
     if not numeric:
         raise DataError(f"No column holds prices. The columns are: {listed(grid.names)}.")
@@ -98,10 +101,7 @@ class _Column:
     role: str | None
     cells: list[str]
     """The first few that are not blank."""
-
-    @property
-    def is_text(self) -> bool:
-        return bool(self.cells) and not any(map(is_number, self.cells))
+    is_text: bool
 
     @property
     def is_bookkeeping(self) -> bool:
@@ -110,8 +110,16 @@ class _Column:
             return False
         if self.is_text:
             return True
-        steps = set(np.diff([int(cell) for cell in self.cells])) if self._all(r"\d{1,18}") else None
-        return steps is not None and (steps <= {1} or not could_be_ticker(self.name))
+        if not self._all(r"\d{1,18}"):
+            return False
+        steps = np.diff([int(cell) for cell in self.cells])
+        is_count = len(steps) > 0 and bool((np.abs(steps) == 1).all())
+        return is_count or not (could_be_ticker(self.name) or self.name.lower() == "index")
+
+    @property
+    def is_meant_as_prices(self) -> bool:
+        """Whether text here is a fault to report, such as `12.5p` or `#REF!`, and not a column of words."""
+        return self.role in PRICE_ROLES or self._all(r"#[A-Z].*|\D{0,4}\d[\d.,]*[.,]\d+\D{0,6}")
 
     @property
     def holds_dates(self) -> bool:
@@ -145,6 +153,13 @@ class _Column:
         return all(re.fullmatch(pattern, cell) for cell in self.cells)
 
 
+def _column(position: int, name: str, cells: pa.Array) -> _Column:
+    first = _sample(cells)
+    # Words such as `not listed` may come before an asset's first price.
+    is_text = bool(first) and not any(map(is_number, first)) and not any(map(is_number, _sample(cells[-100:])))
+    return _Column(position, name, role_of(name), first, is_text)
+
+
 def _sample(column: pa.Array) -> list[str]:
     known = column.drop_null()
     for count in _SAMPLED_CELLS, len(known):
@@ -154,10 +169,15 @@ def _sample(column: pa.Array) -> list[str]:
     return []
 
 
+def folded_name(name: str) -> str:
+    """What is left of a name without its letter case and its choice of code points."""
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
 def spelling(kind: str, name: str, known: Iterable[str]) -> str:
     """The one of `known` that is this name, in any letter case."""
     names = list(dict.fromkeys(filter(None, known)))
-    found = name if name in names else {own.casefold(): own for own in names}.get(str(name).strip().casefold(), name)
+    found = name if name in names else {folded_name(own): own for own in names}.get(folded_name(name), name)
     require_choice(kind, found, names)
     return found
 
@@ -199,10 +219,10 @@ def _refuse_other_dates(grid: Grid, date: _Column, found: Sequence[_Column]) -> 
 
 
 def _ticker_column(grid: Grid, rest: Sequence[_Column], dates: Sequence[_Column], options: Options) -> _Column | None:
-    if options.ticker_column is not None:
-        return _named("ticker column", options.ticker_column, rest)
     if grid.assets is not None or not dates:
         return None
+    if options.ticker_column is not None:
+        return _named("ticker column", options.ticker_column, rest)
     priced = any(column.role in PRICE_ROLES for column in rest)
     lone_number = sum(not column.is_text for column in rest) == 1
     for role in "ticker", "name":
@@ -244,15 +264,16 @@ def _fields(grid: Grid, numeric: Sequence[_Column], long: bool, options: Options
 
 def _roles(fields: dict[int, tuple[str, str]], chosen: str | None) -> dict[int, tuple[str, str]]:
     names = [name for _, name in fields.values()]
-    roles = {name: role_of(name) for name in names}
+    roles: dict[str, str | None] = {name: role_of(name) for name in names}
+    if "adjusted" not in roles.values():
+        roles = {name: role or ("adjusted" if is_adjusted_price(name) else None) for name, role in roles.items()}
     if chosen is not None:
         chosen = spelling("price column", chosen, names)
         role = roles[chosen]
         # The other prices belong with a close or an adjusted close, and with nothing else.
         kept = {"adjusted": set(BAR_ROLES) - {role}, "close": set(BAR_ROLES[3:])}.get(role or "", {"volume"})
-        roles = {name: own for name, own in roles.items() if own in kept} | {
-            chosen: role if role == "adjusted" else "close"
-        }
+        roles = {name: own for name, own in roles.items() if own in kept}
+        roles[chosen] = role if role == "adjusted" else "close"
     elif len(names) == 1 and not field_names(names):
         roles = {names[0]: "close"}
     if not any(role in PRICE_ROLES for role in roles.values()):
@@ -262,9 +283,9 @@ def _roles(fields: dict[int, tuple[str, str]], chosen: str | None) -> dict[int, 
 
 def _assets(numeric: Sequence[_Column], options: Options) -> dict[int, tuple[str, str]]:
     names = [column.name for column in numeric]
-    wanted = {name.casefold() for name in options.assets or []}
-    if chosen := [column for column in numeric if column.name.casefold() in wanted]:
-        numeric = chosen
+    wanted = {folded_name(name) for name in options.assets or []}
+    if chosen := [column for column in numeric if folded_name(column.name) in wanted]:
+        numeric = chosen if len(chosen) >= len(wanted) else numeric  # The rest may be in other files, or misspelt.
     elif field_names(names) or names[0] == f"{UNNAMED} 2" or ({"OPEN", "HIGH", "LOW"} <= set(names) and len(names) < 7):
         raise unclear_price(names, or_assets=True)
     name, count = Counter(column.name for column in numeric).most_common(1)[0]

@@ -14,8 +14,8 @@ _NAMES = {
     "adjusted": "adjclose adjustedclose closeadj closeadjusted adjusted adj adjclosing adjustedclosing adjlast",
     "close": """close closing closelast schluss schlusskurs zamkniecie cloture fermeture cierre chiusura fechamento
         slot slotkoers stangning slutkurs закрытие 收盘 收盘价 收盤價 終値 종가""",
-    "last": """price prices px last lasttrade ltp settle settlement nav value kurs letzter zuletzt dernier cours
-        ultimo precio prezzo preco koers ostatnio цена""",
+    "last": """price prices marketprice prc px last lasttrade ltp settle settlement nav value kurs letzter zuletzt
+        dernier cours ultimo precio prezzo preco koers ostatnio цена""",
     "open": """open opening erster eroffnung eroffnungskurs otwarcie ouverture ouv apertura abertura открытие
         开盘 开盘价 始値 시가""",
     "high": """high hoch hochst tageshoch najwyzszy haut plushaut maximo maxima massimo максимум
@@ -32,6 +32,7 @@ _NAMES = {
     "other": """dividend dividends dividendamount stocksplits splitcoefficient capitalgains change changepercent bid ask
         turnover openint openinterest marketcap vwap""",
 }
+_INITIALS = {"t": "time", "o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _WORD = re.compile(r"[^\W_]+")
 _FILLER = {"price", "px", "usd", "eur", "gbp", "inr", "utc"}
 _LONGEST_NAME = 80
@@ -54,13 +55,27 @@ def role_of(name: str) -> str | None:
     return next((_ROLES[key] for key in (*keys, keys[0].removesuffix("price")) if key in _ROLES), None)
 
 
+def spelt_out(names: Sequence[str]) -> list[str]:
+    """The names with o, h, l, c and their like in full, where they come together. Apart, each is a ticker."""
+    if len(names) > 10 or not set("ohlc") <= {name.lower() for name in names}:
+        return list(names)
+    return [_INITIALS.get(name.lower(), name) for name in names]
+
+
+def is_adjusted_price(name: str) -> bool:
+    """For a name beside a close that has no role of its own, such as `Split Adjusted Close` or `AdjCl`."""
+    return re.search(r"(?<!un)adj", name.lower()) is not None and re.search("cl|pr|last|nav", name.lower()) is not None
+
+
 def is_one_assets(names: Sequence[str]) -> bool:
     """Whether these columns of numbers are fields of one asset, and not an asset each."""
     roles = [role_of(name) for name in names]
-    prices = [name for name, role in zip(names, roles, strict=True) if role in PRICE_ROLES]
+    prices = [role for role in roles if role in PRICE_ROLES]
+    certain = [role_of(name) for name in field_names(names)]
     return bool(prices) and (
-        any(not could_be_ticker(name) for name in prices)
-        or len(names) == 1
+        len(names) == 1
+        or bool({"close", "adjusted"} & set(certain))
+        or (bool(certain) and (None not in roles or not set(certain) <= {"last"}))
         or ({"high", "low"} <= set(roles) and roles.count(None) < len(roles) / 2)
     )
 
@@ -96,5 +111,5 @@ def _split(name: str) -> tuple[str, str] | None:
 
 
 def could_be_ticker(name: str) -> bool:
-    """LOW, OPEN, NAV and DATA are tickers too, so a word like those proves nothing by itself."""
-    return name.isascii() and name.isupper() and len(name) <= 4 and name != "DATE"
+    """LOW, OPEN, NAV and DATA are tickers too, and Value is a style, so such a word proves nothing by itself."""
+    return (name.isascii() and name.isupper() and len(name) <= 4 and name != "DATE") or name.lower() == "value"

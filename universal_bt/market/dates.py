@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..errors import DataError
 
 _STAMP = (
     r"(?i)^(?P<day>.*?)(?:[T\s,_]+(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:[\s\pZ]*[AP]M)?)"
-    r"\s*(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{2,4})?)?$"
+    r"\s*(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{2,4}|\w+/\w+)?(?: \(.*\))?)?$"
 )
 _MONTH_NAMES = (
     "january januar janvier enero ene",
@@ -36,6 +37,7 @@ _SHAPE = re.compile(r"\W*[^\W_]+([\s./,-]+[^\W_]+){1,2}\W*")
 _NUMERIC = r"^-?\d+(\.\d+)?$"
 _EXCEL_DAYS = (10_000, 80_000)
 _FIRST_YEAR, _LAST_YEAR = 1678, 2261
+_NO_DAY = np.datetime64("NaT", "D")
 
 
 def looks_like_date(text: str) -> bool:
@@ -55,7 +57,7 @@ def read_dates(cells: pa.Array | list[str | None], dayfirst: bool | None = None)
         index = dates_from_numbers(pc.cast(pc.if_else(numeric, spellings, None), pa.float64()).to_numpy(False))
     else:
         index = _from_words(spellings, dayfirst)
-    return index[coded.indices.to_numpy()]
+    return index.take(coded.indices.to_numpy())
 
 
 def dates_from_numbers(numbers: Any) -> pd.Index:
@@ -99,6 +101,11 @@ def _from_words(spellings: pa.Array, dayfirst: bool | None) -> pd.DatetimeIndex:
 
 def _days(texts: Sequence[str], dayfirst: bool | None) -> Any:
     """The dates under the order of day and month that reads the most of them."""
+    with suppress(pa.ArrowInvalid):  # The usual spelling needs no deliberation.
+        days = pc.cast(pa.array([text or None for text in texts], pa.string()), pa.date32()).to_numpy(False)
+        return np.where(
+            (days >= np.datetime64(f"{_FIRST_YEAR}")) & (days < np.datetime64(f"{_LAST_YEAR}")), days, _NO_DAY
+        )
     by_day, by_month = (np.array([_date(text, order) for text in texts], "M8[D]") for order in ("dmy", "mdy"))
     if dayfirst is not None:
         return by_day if dayfirst else by_month

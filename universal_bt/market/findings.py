@@ -102,7 +102,7 @@ def _absences(asset: str, index: pd.Index, rows: Ints) -> Iterator[Finding]:
         longest = missing.argmax()
         start, end = index[rows[longest] + 1], index[rows[longest + 1] - 1]
         detail = f"; the longest gap is {_bars(missing[longest])}" if np.count_nonzero(missing) > 1 else ""
-        text = f"{asset} has no price on {_bars(missing.sum())}{detail}, starting at {bar_name(start)}."
+        text = f"{asset} has no price on {_bars(missing.sum())}{detail}, from {bar_name(start)}."
         yield Finding("gap", asset, start, end, text)
 
 

@@ -84,9 +84,8 @@ def on_local_dates(tables: Tables) -> Tables:
 
 def _local_dates(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
     days = stamps.tz_localize(None).normalize()
-    if str(stamps.tz) != "UTC":
-        return days
-    # East of Greenwich, a bar stamped at local midnight falls on the day before in UTC: Sunday to Thursday.
-    late = stamps.hour >= 13
+    # Midnight on an exchange, told in a zone to its west, is late on the day before: Sunday to Thursday. Exchanges
+    # that really trade on those days have closed by these hours.
+    late = (stamps.hour >= (13 if str(stamps.tz) == "UTC" else 18)) & (stamps.minute % 30 == 0)
     weekdays = set(stamps.day_of_week[late])
     return days + pd.to_timedelta(late.astype(int), unit="D") if 6 in weekdays and 4 not in weekdays else days
