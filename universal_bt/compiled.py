@@ -15,7 +15,11 @@ def kernel(function: _Function) -> _Function:
 
 
 def vector_kernel(function: _Function) -> _Function:
-    """Compile a function whose sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
+    """Compile a function whose sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+
+    A loop that sums must not also write to an array. The compiler would pick between a vector and a scalar version by
+    where the arrays lie in memory, and the last bits would then differ from run to run.
+    """
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 

@@ -83,21 +83,27 @@ def rebalance(
 
     `buy` and `sell` come from `costs.side_rates`. `scratch` is working space, 2 x assets.
     """
-    free, target = scratch[0], scratch[1]
-    wealth, carried = cash, 0.0
+    target = scratch[0]
+    gaps = 0
     for i in range(len(held)):
-        proceeds = held[i] * (1.0 - sell[i]) if status[i] == ABSENT else 0.0
-        free[i] = held[i] if status[i] == QUOTED else 0.0
-        after[i] = 0.0 if status[i] == ABSENT else held[i]
-        cash += proceeds
-        wealth += proceeds + free[i]
-        carried += held[i] if status[i] == SILENT else 0.0
+        gaps += status[i]
+        after[i] = held[i]
+    free, carried = held, 0.0
+    if gaps:
+        free = scratch[1]
+        for i in range(len(held)):
+            cash += held[i] * (1.0 - sell[i]) if status[i] == ABSENT else 0.0
+            carried += held[i] if status[i] == SILENT else 0.0
+        for i in range(len(held)):
+            free[i] = held[i] if status[i] == QUOTED else 0.0
+            after[i] = 0.0 if status[i] == ABSENT else held[i]
     if not due:
         return cash
 
     share_out(goal, status, QUOTED, target)
-    invested = 0.0
+    wealth, invested = cash, 0.0
     for i in range(len(held)):
+        wealth += free[i]
         invested += target[i]
     in_cash = max(1.0 - invested, 0.0)
     if band > 0.0:
@@ -148,8 +154,7 @@ def _follow(
                 fee_record[t, i] = max(change * buy[i], -change * sell[i])
         growth = cash
         for i in range(n_assets):
-            held[i] = after[i] * relatives[t, i]
-            growth += held[i]
+            growth += after[i] * relatives[t, i]
         if growth <= 0.0:
             for later in range(t + 1, n_bars + 1):
                 log_wealth[later] = -np.inf
@@ -157,7 +162,7 @@ def _follow(
         log_wealth[t + 1] = log_wealth[t] + np.log(growth)
         cash /= growth
         for i in range(n_assets):
-            held[i] /= growth
+            held[i] = after[i] * relatives[t, i] / growth
         if recording:
             for i in range(n_assets):
                 held_record[t + 1, i] = held[i]

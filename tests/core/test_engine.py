@@ -8,6 +8,7 @@ import pytest
 
 import universal_bt as ub
 from tests.markets import random_market
+from universal_bt.policies.log_weights import normalise_logs
 from universal_bt.saving import replacing
 
 
@@ -121,3 +122,10 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, fault, raised):
     with pytest.raises(raised):
         write_half()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_log_weights_use_an_exponential_that_is_exact_to_rounding():
+    logs = np.append(-np.geomspace(1e-12, 700, 5000), [0, -800, -np.inf])
+    weights = np.empty(len(logs))
+    normalise_logs(logs.copy(), weights)
+    np.testing.assert_allclose(weights / weights[-3], np.exp(logs), rtol=1e-15, atol=1e-320)

@@ -21,6 +21,7 @@ from .protocol import Learner as Learner
 from .protocol import Policy as Policy
 from .rmr import RMR as RMR
 from .rprt import RPRT as RPRT
+from .scheduled import Scheduled as Scheduled
 from .side_information import SideInformation as SideInformation
 from .soft_bayes import SoftBayes as SoftBayes
 from .switching import SwitchingPortfolio as SwitchingPortfolio
