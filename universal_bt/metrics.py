@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import Floats
+from .arrays import Floats, Stamps
 from .errors import DataError, require_number
 
 TAIL = 0.05
@@ -148,7 +148,7 @@ def relative_metrics(log_wealth: pd.Series, benchmark: pd.Series, risk_free: flo
             "alpha": (1 + np.mean(own - beta * other)) ** per_year - 1,
             "beta": beta,
             "tracking_error": tracking * math.sqrt(per_year),
-            "information_ratio": _ratio(np.mean(own - other), tracking) * math.sqrt(per_year),
+            "information_ratio": _ratio((own - other).mean(), tracking) * math.sqrt(per_year),
         }
     return pd.Series(figures, dtype=np.float64)
 
@@ -157,17 +157,28 @@ def on_bars(benchmark: pd.Series, index: pd.Index) -> pd.Series:
     """A benchmark's latest value at each of these bars, leaving out any bar for which it has no new one."""
     if isinstance(index, pd.DatetimeIndex) != isinstance(benchmark.index, pd.DatetimeIndex):
         raise DataError("The benchmark and the market must both have dates, or neither.")
-    known, wanted = benchmark.index, index
-    if isinstance(index, pd.DatetimeIndex):
-        zoned = index.tz is not None and known.tz is not None
-        known, wanted = (
-            (each.tz_convert(None) if zoned else each.tz_localize(None)).as_unit("us") for each in (known, wanted)
-        )
-    rows = np.searchsorted(known.to_numpy(), wanted.to_numpy(), side="right") - 1
+    known, wanted = _on_one_clock(benchmark.index, index)
+    closing = np.append(wanted[1:] != wanted[:-1], True)
+    index, wanted = index[closing], wanted[closing]
+    rows = np.searchsorted(known, wanted, side="right") - 1
     fresh = np.diff(rows, prepend=-1) > 0
+    fresh[0] &= len(wanted) > 1 and wanted[0] - known[rows[0]] <= np.diff(wanted).max()
     if fresh.sum() < 2:
         raise DataError("The benchmark has fewer than 2 prices within the market's dates.")
     return pd.Series(benchmark.to_numpy()[rows[fresh]], index[fresh], name=benchmark.name)
+
+
+def _on_one_clock(*indexes: pd.Index) -> list[Stamps]:
+    """Labels that can be compared. A date with no time is that day's close, so beside one, times become dates."""
+    if not isinstance(indexes[0], pd.DatetimeIndex):
+        return [index.to_numpy() for index in indexes]
+    local = [index.tz_localize(None) for index in indexes]
+    if any(index.is_normalized for index in local):
+        return [np.asarray(index, dtype="datetime64[D]") for index in local]
+    zoned = all(index.tz is not None for index in indexes)
+    return [
+        np.asarray(index.tz_convert(None) if zoned else index.tz_localize(None), "datetime64[us]") for index in indexes
+    ]
 
 
 def _about(counted_years: float, calendar_years: float) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -269,7 +269,7 @@ class Result:
         return table.iloc[-len(index) :].set_axis(index)
 
 
-Benchmark = Result | Market | pd.Series | pd.DataFrame | str
+Benchmark: TypeAlias = Result | Market | pd.Series | pd.DataFrame | str
 
 
 def benchmark_log_wealth(benchmark: Benchmark, market: Market) -> pd.Series:

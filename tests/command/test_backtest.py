@@ -133,6 +133,15 @@ def test_long_names_and_huge_numbers_still_fit_and_stay_whole(run):
     assert document(run(f"{line} --json"))["results"][1]["log_wealth"] == pytest.approx(log_wealth)
 
 
+def test_a_narrow_terminal_loses_no_name_and_no_number(run, monkeypatch):
+    line = "backtest --file prices.csv -s eg,hold --benchmark S0"
+    wide = run(line).out
+    monkeypatch.setenv("COLUMNS", "36")
+    narrow = run(line).out
+    assert max(map(len, narrow.splitlines())) <= 36
+    assert {word for word in wide.split() if "─" not in word} <= set(narrow.split())
+
+
 def test_ctrl_c_in_mid_write_leaves_the_earlier_report(run, monkeypatch):
     def interrupted(path, data):
         path.write_text("half")

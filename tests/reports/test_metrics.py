@@ -129,8 +129,16 @@ def test_cash_has_no_sharpe_ratio():
 def test_a_benchmark_with_longer_bars_is_compared_on_those():
     prices = random_prices(600, 1)["S0"]
     month_ends = prices.groupby(prices.index.to_period("M")).tail(1).iloc[3:-3]
-    figures = held(prices).metrics(month_ends)
-    assert figures[["beta", "alpha", "tracking_error"]].tolist() == pytest.approx([1, 0, 0], abs=1e-9)
+    for own in prices, prices["2020-08-14":]:
+        figures = held(own).metrics(month_ends)
+        assert figures[["beta", "alpha", "tracking_error"]].tolist() == pytest.approx([1, 0, 0], abs=1e-9)
+
+
+def test_a_daily_close_meets_the_last_intraday_bar_of_its_day():
+    hourly = random_prices(139, 1)["S0"].set_axis(sessions(20, 7, "1h", "Asia/Tokyo"))
+    daily = hourly.groupby(hourly.index.tz_localize(None).normalize()).last()
+    for own, benchmark in (hourly, daily), (daily, hourly), (hourly, hourly.tz_convert("UTC")):
+        assert held(own).metrics(benchmark)[["beta", "tracking_error"]].tolist() == pytest.approx([1, 0], abs=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from ..errors import UniversalBTError
 from .analyze import analyze
 from .backtest import backtest
 from .data import data
+from .orders import orders
 from .output import warn
 from .strategies import strategies
 from .tune import tune
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (backtest, tune, analyze, data, strategies):
+for _command in (backtest, tune, orders, analyze, data, strategies):
     app.command()(_command)
 
 

@@ -1,6 +1,5 @@
 """universal-bt backtest: strategies side by side on one market."""
 
-import glob
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -133,11 +132,9 @@ def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
     paths = [path.expanduser().resolve() for path in outputs if path]
     if len(set(paths)) < len(paths):
         raise ParameterError("--report, --csv and --trades each need a path of their own.")
-    patterns = [str(Path(word).expanduser()) for word in inputs if word]
-    read = {Path(name).resolve() for word in patterns for name in [word, *glob.glob(word, recursive=True)]}  # noqa: PTH207
-    for path in paths:
-        if path.is_file() and (path in read or (path.parent in read and path.suffix != ".html")):
-            raise ParameterError(f"{path} is among the prices that this command reads. Write to another path.")
+    read = Source(tickers=inputs, files=[word for word in inputs if word and Path(word).expanduser().exists()])
+    for path in filter(Path.is_file, paths):
+        read.refuse_to_overwrite(path)
 
 
 def _benchmark(name: str, source: Source, market: "Market") -> "Market":

@@ -147,8 +147,9 @@ def policy_classes() -> dict[str, type["Policy"]]:
 
 def parameters_of(policy: type["Policy"]) -> list[dataclasses.Field[Any]]:
     """The parameters of a policy class that can be set inline."""
-    fields = dataclasses.fields(policy) if dataclasses.is_dataclass(policy) else ()
-    return [each for each in fields if each.init and each.repr]
+    if not dataclasses.is_dataclass(policy):
+        return []
+    return [each for each in dataclasses.fields(policy) if each.init and each.repr]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ..reports.formats import Formats
 
 _SLOW_SECONDS = 1.0
+_TEXT_WIDTH = 12
+"""The least that a column of text is wrapped to."""
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -29,28 +31,42 @@ def warn(text: str, *, wrap: bool = False) -> None:
 
 
 def print_table(frame: "pd.DataFrame", formats: "Formats" = None, *, title: str = "", index: bool = True) -> None:
-    """Print a table that fits the terminal: text wraps, and numbers stay whole.
+    """Print a table that fits the terminal: text wraps, numbers stay whole, and columns with no room follow below.
 
     `formats` gives columns a format spec such as ".1%", or a function.
     """
     from rich import box
+    from rich.cells import cell_len
     from rich.table import Table
 
     from ..reports.formats import as_cells
 
     header, rows, numeric = as_cells(frame, formats, index)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
-    for position, (name, is_number) in enumerate(zip(header, numeric, strict=True)):
-        widest = max([len(row[position]) for row in rows] + [len(word) for word in name.split()], default=0)
-        if is_number:
-            table.add_column(printable(name), justify="right", min_width=widest, no_wrap=True)
-        else:
-            table.add_column(printable(name), overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
+    header, *rows = ([printable(text) for text in row] for row in [header, *rows])
+    widest = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    needed = [width if is_number else min(width, _TEXT_WIDTH) for width, is_number in zip(widest, numeric, strict=True)]
     if title:
         say(title, "bold")
-    _console().print(table)
+    console = _console()
+    for part, columns in enumerate(_columns_that_fit(needed, console.width)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
+        for i in columns:
+            table.add_column(header[i], justify="right" if numeric[i] else "left", no_wrap=numeric[i], overflow="fold")
+        for row in rows:
+            table.add_row(*(row[i] for i in columns))
+        if part:
+            say()
+        console.print(table)
+
+
+def _columns_that_fit(widths: list[int], room: int) -> list[list[int]]:
+    """Groups of columns, each led by the first."""
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        if len(groups[-1]) > 1 and sum(widths[i] + 2 for i in groups[-1]) + widths[column] > room:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
 
 
 def print_json(document: Any) -> None:
@@ -96,7 +112,7 @@ _compilation_announced = threading.Event()
 def _announcing_compilation() -> contextlib.AbstractContextManager[Any]:
     from numba.core import event
 
-    class Announcer(event.Listener):  # type: ignore[misc]
+    class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
             if not _compilation_announced.is_set():
                 _compilation_announced.set()

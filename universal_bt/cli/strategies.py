@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -36,11 +37,23 @@ def strategies(
         print_json(list(entries.values()))
     elif name is not None:
         say(f"{key}{':' if entries[key]['parameters'] else ''}{_inline(entries[key], ',')}\n", "bold")
-        say(entries[key]["description"])
+        _print_docstring(entries[key]["description"])
     else:
         rows = [(key, entry["summary"], _inline(entry, " ")) for key, entry in entries.items()]
         print_table(pd.DataFrame(rows, columns=["Name", "What it does", "Defaults"]), index=False)
         say("\nSet parameters inline, as in --strategy eg:eta=0.1 or crp:AAPL=0.6,MSFT=0.4.", "dim")
+
+
+def _print_docstring(docstring: str) -> None:
+    """A numpydoc docstring, wrapped to the terminal, with its parameters as a table."""
+    import pandas as pd
+
+    prose, _, parameters = docstring.partition("Parameters\n----------\n")
+    say("\n\n".join(" ".join(paragraph.split()) for paragraph in prose.strip().split("\n\n")))
+    meanings = [(name, " ".join(text.split())) for name, text in re.findall(r"(?m)^(\S.*)\n((?: +.*\n?)+)", parameters)]
+    if meanings:
+        say()
+        print_table(pd.DataFrame(meanings, columns=["Parameter", "Meaning"]), index=False)
 
 
 def _entry(policy: type["Policy"]) -> dict[str, Any]:
@@ -66,6 +79,6 @@ def _inline(entry: dict[str, Any], separator: str) -> str:
     def typed(value: Any) -> str:
         if isinstance(value, tuple):
             return "/".join(map(typed, value))
-        return f"{value:g}" if isinstance(value, float) else str(getattr(value, "key", value)).lower()
+        return str(value).removesuffix(".0").lower()
 
     return separator.join(f"{name}={typed(value)}" for name, value in entry["parameters"].items())

@@ -66,7 +66,8 @@ class Comparison:
             raise ParameterError("Results with dates cannot be compared with results that have none.")
 
     def _add_benchmark(self, benchmark: Benchmark) -> None:
-        logs = on_bars(benchmark_log_wealth(benchmark, self.market), self.market.index)
+        named = _marked(benchmark) if isinstance(benchmark, Result) else benchmark
+        logs = on_bars(benchmark_log_wealth(named, self.market), self.market.index)
         known = self.log_wealth.get(logs.name)
         if known is not None and known.equals(logs):
             self.benchmark_name = logs.name

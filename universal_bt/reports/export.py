@@ -48,7 +48,9 @@ def describe_market(market: Market) -> dict[str, Any]:
 def describe_costs(result: "Result") -> dict[str, Any] | None:
     """The commission both as a fee per side and as c. None where a broker's own fees applied."""
     costs = result.costs
-    return costs and {"fee_per_side": costs.fee, "c": costs.c, "exact": costs.exact, "description": str(costs)}
+    if costs is None:
+        return None
+    return {"fee_per_side": costs.fee, "c": costs.c, "exact": costs.exact, "description": str(costs)}
 
 
 def policy_text(result: "Result") -> str | None:

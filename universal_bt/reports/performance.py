@@ -9,7 +9,7 @@ import pandas as pd
 from ..metrics import drawdown, period_returns, rolling_figures, simple_returns, worst_drawdowns
 from ..result import Result
 from .comparison import Comparison
-from .formats import cell, percent
+from .formats import Format, cell, percent
 from .section import Block, Chart, Section, bar_chart, heat_map, line_chart, table, wealth_chart
 from .traces import label, packed, titled
 
@@ -61,7 +61,7 @@ def _risk(comparison: Comparison) -> list[Block]:
             return ["It never fell below an earlier peak."]
         rows = "" if result.market.dated else ".0f"
         falls["recovery"] = ["not yet" if pd.isna(bar) else cell(bar, rows) for bar in falls["recovery"]]
-        formats = {"Depth": percent, "Peak": rows, "Trough": rows, "Recovery": str}
+        formats: dict[str, Format] = {"Depth": percent, "Peak": rows, "Trough": rows, "Recovery": str}
         return [table(falls.rename(columns=str.capitalize), formats, title="The worst drawdowns", index=False)]
 
     figures = comparison.shown("total_return", "sortino", "calmar", "max_drawdown", "longest_drawdown", "var", "cvar")

@@ -24,7 +24,8 @@ def regret_section(comparison: Comparison) -> Section:
     rivals: dict[tuple[Market, Costs], Result] = {
         _terms(result): result for result in comparison.results if _is_best_crp(result)
     }
-    paths, rows, caveats = {}, {}, {}
+    paths, rows = {}, {}
+    caveats: dict[str, None] = {}
     for result in online:
         market, costs = terms = _terms(result)
         if terms not in rivals:

@@ -11,7 +11,7 @@ import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ GAIN, LOSS = "#0d9488", "#dc2626"
 Styles = Mapping[Any, Mapping[str, Any]]
 """A plotly line style (`color`, `dash`, `width`) for any column that needs its own."""
 
-Lines = pd.DataFrame | pd.Series | Mapping[Any, pd.Series]
+Lines: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, pd.Series]
 """A column for each line, or a Series for each name where their indexes differ."""
 
 _AREA_ROWS = 400
@@ -150,7 +150,8 @@ def wealth_chart(title: str, log_wealth: pd.DataFrame | Mapping[Any, pd.Series],
         ticks = {"dtick": "D2"} if 8 < drawn.max() / drawn.min() < 1e4 else {}
         return replace(chart, layout={**chart.layout, "yaxis": chart.layout["yaxis"] | ticks})
     powers = {name: logs / np.log(10) for name, logs in lines.items()}
-    return line_chart(title, powers, **options | {"y_title": "Power of ten"})
+    options["y_title"] = "Power of ten"
+    return line_chart(title, powers, **options)
 
 
 def weights_chart(
@@ -180,7 +181,7 @@ def weights_chart(
             "name": label(name) + ("" if side == "long" else " (short)"),
             "x": packed(x),
             "y": packed(shares.sum(axis=1), "f4"),
-            "fillcolor": f"{color}d0",
+            "fillcolor": "rgba({},{},{},0.82)".format(*bytes.fromhex(color[1:])),
             "visible": "legendonly" if color == _REST and size[rest].sum() > 0.7 * size.sum() else True,
         }
         for name, band, color in bands
@@ -247,7 +248,8 @@ def heat_map(title: str, values: pd.DataFrame, *, z_format: str = ".3~g", signed
         "xaxis": category_axis(values.columns) | titled(values.columns.name) | {"showline": False},
         "yaxis": category_axis(values.index) | titled(values.index.name) | {"autorange": "reversed", "zeroline": False},
     }
-    return Chart(title, [trace], layout, **({"height": 70 + 22 * min(len(values), 45)} | chart))
+    chart.setdefault("height", 70 + 22 * min(len(values), 45))
+    return Chart(title, [trace], layout, **chart)
 
 
 def color_at(position: int) -> str:

@@ -25,6 +25,11 @@ def simplex_charts(results: list[Result]) -> list[Block]:
     return [_segment(result) if result.market.n_assets == 2 else _triangle(result)]
 
 
+def _steps(result: Result) -> int:
+    """The fineness of the grid. Each point is a run through the ledger, so a long history gets fewer."""
+    return 24 if result.market.n_bars <= 50_000 else 10
+
+
 def _heights(result: Result, portfolios: Floats) -> tuple[Floats, str]:
     """Each portfolio's final wealth, as a power of ten if it spans too much to be read otherwise, and its title."""
     replay = Replay(result.market, result.targets, Rules(max_gap=(result.rules or Rules()).max_gap))
@@ -35,13 +40,13 @@ def _heights(result: Result, portfolios: Floats) -> tuple[Floats, str]:
 
 
 def _segment(result: Result) -> Chart:
-    shares, (first, second) = np.linspace(0, 1, 101), result.market.assets
+    shares, (first, second) = np.linspace(0, 1, 4 * _steps(result) + 1), result.market.assets
     heights, meaning = _heights(result, np.column_stack([shares, 1 - shares]))
     path, best = result.targets[:, 0], int(heights.argmax())
     rows = thin(path)
     traces = [
         _line("Constant portfolios (hindsight)", shares, heights, PALETTE[0]),
-        _point("Best of them (hindsight)", shares[best], heights[best], "star", "#0f172a"),
+        _point("Best of them (hindsight)", np.array([shares[best], heights[best]]), "star", "#0f172a"),
         _line(f"Weight of {result.name}", path[rows], positions(result.market.index)[rows], _PATH_COLOR)
         | {"yaxis": "y2"},
     ]
@@ -56,10 +61,13 @@ def _segment(result: Result) -> Chart:
 
 
 def _triangle(result: Result) -> Chart:
-    x, y = np.linspace(0, 1, 25), np.linspace(0, _CORNERS[2, 1], 22)
+    steps = _steps(result)
+    x, y = np.linspace(0, 1, steps + 1), np.linspace(0, _CORNERS[2, 1], steps)
     plane = np.stack([*np.meshgrid(x, y), np.ones((len(y), len(x)))], axis=-1)
     weights = plane @ np.linalg.inv(np.column_stack([_CORNERS, np.ones(3)]))
-    near = weights.min(axis=-1) > -0.1  # Points just outside carry the contours up to the edges, and are masked.
+    near = (
+        weights.min(axis=-1) > -2.4 / steps
+    )  # Points just outside carry the contours up to the edges, and are masked.
     inside = np.maximum(weights[near], 0)
     inside /= inside.sum(axis=1, keepdims=True)
     heights, meaning = _heights(result, inside)
@@ -84,8 +92,8 @@ def _triangle(result: Result) -> Chart:
         _line("", [0, 0.5, 1, 1.02, 1.02, -0.02, -0.02], [0, top, 0, 0, top + 0.02, top + 0.02, 0], "white")
         | {"fill": "toself", "fillcolor": "white", "showlegend": False, "hoverinfo": "skip"},
         _line(f"Path of {result.name}", path[:, 0], path[:, 1], _PATH_COLOR) | {"hoverinfo": "skip"},
-        _point("Its last target", *path[-1], "circle", _PATH_COLOR),
-        _point("Best on this grid (hindsight)", *(inside[heights.argmax()] @ _CORNERS), "star", "#0f172a"),
+        _point("Its last target", path[-1], "circle", _PATH_COLOR),
+        _point("Best on this grid (hindsight)", inside[heights.argmax()] @ _CORNERS, "star", "#0f172a"),
     ]
     corners = [
         {"x": across, "y": up, "text": label(asset), "showarrow": False, "yshift": 12 if up else -12}
@@ -106,9 +114,9 @@ def _line(name: str, x: Any, y: Any, color: str) -> dict[str, Any]:
     return {"type": "scatter", "mode": "lines", "name": label(name), "x": packed(x), "y": packed(y), "line": line}
 
 
-def _point(name: str, x: float, y: float, symbol: str, color: str) -> dict[str, Any]:
+def _point(name: str, place: Floats, symbol: str, color: str) -> dict[str, Any]:
     marker = {"symbol": symbol, "size": 11, "color": color, "line": {"color": "white", "width": 1}}
-    return _line(name, [x], [y], color) | {
+    return _line(name, place[:1], place[1:], color) | {
         "mode": "markers",
         "marker": marker,
         "hoverinfo": "name",
