@@ -120,7 +120,7 @@ def next_orders(
         *(f"{name} is not in the market, so it is neither counted nor traded." for name in outside),
         *_about_unaffordable(positions[quoted[is_stock]], value, lots[quoted & is_stock]),
     ]
-    cash_left = cash - math.fsum(np.nan_to_num(trades * prices)) - fees
+    cash_left = round(cash - math.fsum(np.nan_to_num(trades * prices)) - fees, 6) + 0.0  # Never -0.0
     return Orders(
         label_of(policy), market.index[-1], orders, positions, value, fees, cash_left, age > 1, (*notes, *market.notes)
     )

@@ -50,6 +50,7 @@ class Sizer:
         self._fee, self._lots, self._exact = fee, lots, exact
         self._rates = np.zeros(len(lots)), np.zeros(len(lots))
         self._wealth = 0.0
+        self._reserve = 0.0 if lots.all() else _RESERVE  # In whole lots, a purchase may fit the cash exactly.
 
     def trades(
         self, shares: Floats, prices: Floats, cash: float, goal: Floats, status: Statuses, band: float = 0.0
@@ -62,11 +63,11 @@ class Sizer:
             return -shares
         self._rates = buy, sell = side_rates(self._fee, prices, self._wealth / len(prices))
         after, scratch = np.empty(len(held)), np.empty((2, len(held)))
-        spendable = cash - 2 * _RESERVE * self._wealth
+        spendable = cash - 2 * self._reserve * self._wealth
         kept = rebalance(
             held, spendable, frozen(goal), frozen(status), True, float(band), self._exact, buy, sell, after, scratch
         )
-        ideal = np.where(after > 0, (after - held) / prices, -shares)
+        ideal = np.where(after > 0, np.maximum((after - held) / prices, -shares), -shares)
         if not self._lots.any():
             return self.within(ideal, prices, cash)
         return self._in_lots(ideal, shares, prices, cash, kept)
@@ -82,7 +83,7 @@ class Sizer:
                 sizes[asset] = 0.0
         purchases = [asset for asset in costs if sizes[asset] > 0]
         needed = math.fsum(costs[asset] for asset in purchases)
-        shortfall = math.fsum(costs.values()) + _RESERVE * self._wealth - cash
+        shortfall = math.fsum(costs.values()) + self._reserve * self._wealth - cash
         if shortfall > 0:
             budget = needed - shortfall
             for asset in sorted(purchases, key=lambda asset: -price_list[asset]):
@@ -104,7 +105,8 @@ class Sizer:
         while size > 0 and (left := cash - size * price - fee(asset, size, price)) < 0:
             size = (size + left / price) * (1 - 1e-15)
         if size < whole:
-            size = min(size, self.round_down(asset, size))
+            size = self.round_down(asset, size)
+            size -= lot if size > 0 and size * price + fee(asset, size, price) > cash else 0.0
             return size if size > 0 and self._cost_if_worthwhile(asset, size, price) is not None else 0.0
         return size
 
@@ -121,7 +123,7 @@ class Sizer:
         if not value > _DUST * self._wealth:
             return None
         fee = self._fee(asset, size, price)
-        if fee > _WORST_FLAT_FEE * value and fee > (_WORST_FLAT_FEE + self._rates[size < 0][asset]) * value:
+        if fee > _WORST_FLAT_FEE * value and fee > (_WORST_FLAT_FEE + self._rates[int(size < 0)][asset]) * value:
             return None
         return size * price + fee
 
@@ -134,7 +136,7 @@ class Sizer:
         sellable = np.where((lots > 0) & (lots % 1 == 0), np.floor(shares + _WHOLE), shares)
         trades = self.within(np.maximum(lower, -np.minimum(sellable, shares)), prices, cash)
         costs = [self.cost(asset, size, prices[asset]) for asset, size in enumerate(trades.tolist())]
-        left = cash - math.fsum(costs) - _RESERVE * self._wealth
+        left = cash - math.fsum(costs) - self._reserve * self._wealth
         priority = remainders + _RELUCTANCE * ((lower + lots == 0) * 1.0 - (lower == 0))
         for asset in np.lexsort((-prices, -priority.round(9))).tolist():
             size = lower[asset] + lots[asset]

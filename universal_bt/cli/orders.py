@@ -68,7 +68,8 @@ def orders(
     costs, drift = parse_commission(commission), parse_rate(band, "--band")
     policy = parse_strategy(strategy).online_policy()
     with naming("--cash"):
-        (amount,) = _numbers([cash], source.decimal)
+        # Money has no three decimals, so the comma in 10,000 groups thousands.
+        (amount,) = _numbers([cash], source.decimal or ("." if re.search(r",\d{3}$", cash) else None))
     with naming("--hold"):
         shares = _totals(_typed_holdings(hold or []), source.decimal)
     if holdings:
@@ -95,8 +96,10 @@ def orders(
     else:
         _print_orders(result)
     sys.stdout.flush()
-    for note in (*result.notes, *map(str, market.findings)):
+    for note in result.notes:
         warn(f"Note: {note}", wrap=True)
+    if market.findings:
+        warn(f"Note: universal-bt data lists what looks wrong in these prices ({len(market.findings):,}).", wrap=True)
     if csv:
         warn(f"Wrote {csv}")
 

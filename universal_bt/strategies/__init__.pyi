@@ -1,6 +1,7 @@
 from .analyzer import ResultAnalyzer as ResultAnalyzer
 from .commission import CostsCommission as CostsCommission
 from .commission import NaiveCommission as NaiveCommission
+from .forecasters import IndicatorForecaster as IndicatorForecaster
 from .headline import BestCRPStrategy as BestCRPStrategy
 from .headline import BiasedSamplerStrategy as BiasedSamplerStrategy
 from .headline import EGStrategy as EGStrategy

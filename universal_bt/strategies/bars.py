@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import backtrader as bt
@@ -45,18 +47,26 @@ class BarSource:
         self.times = [-math.inf] * len(assets.feeds)
         """backtrader's time of each feed's current bar."""
         self.waiting = False
-        """Whether some feed is known to have a bar to come in the current period."""
+        """Whether this step ends no bar, because some feed is known to have its part still to give."""
 
     def poll(self) -> None:
         """Take in what the feeds have delivered. A second call on the same step changes nothing."""
 
-    def take(self, *, last: bool = False) -> tuple[Bar | None, Bar | None]:
-        """A bar that this step showed to have ended earlier, and a bar that ends with this step."""
+    def take(self, *, last: bool = False) -> tuple[list[Bar], list[Bar]]:
+        """The bars that this step showed to have ended earlier, and those that end with it. `last` ends them all."""
         raise NotImplementedError
 
     def market(self, bars: Sequence[Bar]) -> Market:
         """These bars, without any asset that has no price on them."""
         raise NotImplementedError
+
+
+@dataclass
+class _Part:
+    """What the feeds have given of one bar. A feed whose close is no price has NaN."""
+
+    closes: dict[int, float] = field(default_factory=dict)
+    stamp: int = _NEVER
 
 
 class FeedReader(BarSource):
@@ -78,33 +88,38 @@ class FeedReader(BarSource):
         self._placed: tuple[float, Any, tuple[int, int]] = (math.nan, None, (0, 0))
         self._lengths = [0] * len(feeds)
         self._periods = [_NEVER] * len(feeds)
-        self._open: int | None = None
-        self._closed = self._stamp = self._last_stamp = _NEVER
-        self._members: set[int] = set()
-        self._quoted = np.zeros(len(feeds), dtype=np.bool_)
+        self._open: dict[int, _Part] = {}
+        self._late = _Part()
+        """Prices that came after their bar had ended. They go into the next."""
+        self._closed = self._last_stamp = _NEVER
         self._previous = self.prices.copy()
-        self._earlier: Bar | None = None
-        self._current: Bar | None = None
+        self._ended: tuple[list[Bar], list[Bar]] = [], []
 
     def poll(self) -> None:
         arrivals = self._arrivals()
         if not arrivals:
             return
-        if self._open is not None and any(self._begins_next_bar(*arrival) for arrival in arrivals):
-            self._earlier = self._close()
-        for asset, is_new in arrivals:
-            self._add(asset, is_new)
-        if self._open is not None and not self._replayed:
-            behind = [asset for asset, period in enumerate(self._periods) if period < self._open]
-            self.waiting = any(self._has_bar_to_come(asset, self._open) for asset in behind)
-            if not self.waiting and not any(self._may_deliver(self.assets.feeds[asset]) for asset in behind):
-                self._current = self._close()
+        earlier, current = self._ended
+        if self._replayed and any(is_new and asset in self._latest().closes for asset, is_new in arrivals):
+            earlier += self._close_all()
+        touched = {self._add(asset) for asset, _ in arrivals}
+        self.waiting = False
+        while self._open and not self._replayed:
+            oldest = min(self._open)
+            behind = [asset for asset, period in enumerate(self._periods) if period < oldest]
+            if any(self._has_bar_to_come(asset, oldest) for asset in behind):
+                self.waiting = not (earlier or current)
+                break
+            if len(self._open) == 1 and any(self._may_deliver(self.assets.feeds[asset]) for asset in behind):
+                break
+            (current if current or oldest in touched else earlier).extend(self._close(oldest))
 
-    def take(self, *, last: bool = False) -> tuple[Bar | None, Bar | None]:
-        self.poll()
-        if last and self._open is not None:
-            self._current = self._close()
-        bars, self._earlier, self._current = (self._earlier, self._current), None, None
+    def take(self, *, last: bool = False) -> tuple[list[Bar], list[Bar]]:
+        if last:
+            self._ended[1].extend(self._close_all())
+        else:
+            self.poll()
+        bars, self._ended = self._ended, ([], [])
         return bars
 
     def market(self, bars: Sequence[Bar]) -> Market:
@@ -148,22 +163,24 @@ class FeedReader(BarSource):
         self._periods = [_NEVER] * len(self._periods)
         self._closed = _NEVER
 
-    def _begins_next_bar(self, asset: int, is_new: bool) -> bool:
-        if self._replayed:
-            return is_new and asset in self._members
-        return self._open is not None and self._place(asset, self.times[asset])[0] > self._open
+    def _latest(self) -> _Part:
+        return self._open[max(self._open)] if self._open else self._late
 
-    def _add(self, asset: int, is_new: bool) -> None:
+    def _add(self, asset: int) -> int:
+        """Put a feed's close in its bar, and return the bar's period."""
         period, stamp = self._place(asset, self.times[asset])
         self._periods[asset] = period
-        if self._open is None and (period > self._closed or self._replayed):
-            self._open = period
-        self._members.add(asset)
-        self._stamp = max(self._stamp, stamp)
+        if self._replayed:  # The stamp of a replayed bar moves on with each of its parts.
+            period = next(iter(self._open), period)
+        part = self._open.setdefault(period, _Part()) if period > self._closed or self._replayed else self._late
+        part.stamp = max(part.stamp, stamp)
         close = self.assets.feeds[asset].lines.close[0]
         self.priced[asset] = priced = 0 < close < math.inf
         if priced:
-            self.prices[asset], self._quoted[asset] = close, True
+            self.prices[asset] = part.closes[asset] = close
+        else:
+            part.closes.setdefault(asset, math.nan)
+        return period
 
     def _has_bar_to_come(self, asset: int, period: int) -> bool:
         time = self.assets.feeds[asset].advance_peek()
@@ -173,19 +190,25 @@ class FeedReader(BarSource):
     def _may_deliver(feed: Feed) -> bool:
         return bool(feed.islive() and feed.advance_peek() == math.inf)
 
-    def _close(self) -> Bar | None:
-        quoted, self._quoted = self._quoted, np.zeros_like(self._quoted)
-        self._closed, self._open, self.waiting = self._open or 0, None, False
-        self._members.clear()
+    def _close_all(self) -> list[Bar]:
+        return [bar for period in sorted(self._open) for bar in self._close(period)]
+
+    def _close(self, period: int) -> list[Bar]:
+        """The bar of this period, unless it has no price at all."""
+        part = self._open.pop(period)
+        given, self._late, self._closed = self._late.closes | part.closes, _Part(), period
+        closes = np.full(len(self.prices), np.nan)
+        closes[list(given)] = list(given.values())
+        quoted = closes > 0
         if not quoted.any():
-            return None
+            return []
         # Local time repeats when clocks go back, and bars need distinct stamps.
-        self._last_stamp = stamp = max(self._stamp, self._last_stamp + 1)
-        prices, previous = self.prices.copy(), self._previous
+        self._last_stamp = stamp = max(part.stamp, self._last_stamp + 1)
+        previous, prices = self._previous, np.where(quoted, closes, self._previous)
         self._previous = prices
         relatives = np.where(previous > 0, prices / previous, 1.0)
         stamps = np.array([stamp // DAY]) if self._undated else np.array([stamp], dtype="datetime64[us]")
-        return Bar(relatives[None], quoted[None], stamps, prices)
+        return [Bar(relatives[None], quoted[None], stamps, prices)]
 
     def _place(self, asset: int, time: float) -> tuple[int, int]:
         """The period that a feed's bar belongs to, and its local time in microseconds since 1970."""
@@ -209,15 +232,16 @@ class FeedReader(BarSource):
 
 def read_ahead(assets: Assets) -> Market:
     """All the bars of preloaded feeds, before the run. The feeds are left at their start."""
-    reader, bars = FeedReader(assets), []
+    reader = FeedReader(assets)
+    bars: list[Bar] = []
     while (now := min(times := [feed.advance_peek() for feed in assets.feeds])) < math.inf:
         for feed, time in zip(assets.feeds, times, strict=True):
             if time == now:
                 feed.lines.advance()
-        bars += [bar for bar in reader.take() if bar]
+        bars += chain(*reader.take())
     for feed in assets.feeds:
         feed.home()
-    bars += [bar for bar in reader.take(last=True) if bar]
+    bars += chain(*reader.take(last=True))
     if len(bars) < 2:
         raise DataError(f"At least 2 bars with a price are needed; the feeds have {len(bars)}.")
     return reader.market(bars)

@@ -66,18 +66,18 @@ class Book:
         name = self.source.assets.names[column] if column >= 0 else name_of(order.data)
         self.failed_orders.append(
             f"The order of {order.data.num2date(order.created.dt).date()} to {'buy' if order.isbuy() else 'sell'} "
-            f"{abs(order.created.size):.6g} {name} failed: {cause}."
+            f"{round(abs(order.created.size), 6):,.12g} {name} failed: {cause}."
         )
 
     def step(self, *, last: bool = False) -> list[Bar]:
         """Catch up with the feeds and the broker, and return the bars that have ended."""
         earlier, current = self.source.take(last=last)
-        if earlier:
-            self._record(earlier)
+        for bar in earlier:
+            self._record(bar)
         self._settle()
-        if current:
-            self._record(current)
-        return [bar for bar in (earlier, current) if bar]
+        for bar in current:
+            self._record(bar)
+        return earlier + current
 
     @property
     def value(self) -> float:

@@ -1,6 +1,7 @@
 """A policy's weights as the lines of an indicator."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class PolicyWeights(SteppedIndicator):
         self._name_lines(assets.names)
 
     def _on_step(self) -> None:
-        for bar in filter(None, self._reader.take()):
+        for bar in chain(*self._reader.take()):
             self._target = self._planner.advance(bar.relatives, bar.quoted, bar.stamps).targets[0]
         if len(self):
             for line, weight in zip(self.lines, self._target.tolist(), strict=True):

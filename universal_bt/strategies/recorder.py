@@ -27,7 +27,6 @@ class Recorder(SteppedIndicator):
     def _on_step(self, last: bool = False) -> None:
         # A live or replayed bar is known to be over only once the next has begun, and the lines have moved on.
         before, self._latest = self._latest, self._read()
-        for bar, reading in zip(self.reader.take(last=last), (before, self._latest), strict=True):
-            if bar:
-                self.bars.append(bar)
-                self.readings.append(reading)
+        for bars, reading in zip(self.reader.take(last=last), (before, self._latest), strict=True):
+            self.bars += bars
+            self.readings += [reading] * len(bars)

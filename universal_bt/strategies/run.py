@@ -78,13 +78,13 @@ class _MarketRows(BarSource):
         self._arrays = market.moves, market.quoted, market.stamps
         self._prices = market.prices.ffill().to_numpy()
 
-    def take(self, *, last: bool = False) -> tuple[Bar | None, Bar | None]:
+    def take(self, *, last: bool = False) -> tuple[list[Bar], list[Bar]]:
         if last:
-            return None, None
+            return [], []
         row, self._row = self._row, self._row + 1
         moves, quoted, stamps = (array[row : row + 1] for array in self._arrays)
         self.prices, self.priced = self._prices[row], quoted[0]
-        return None, Bar(moves, quoted, stamps, self.prices)
+        return [], [Bar(moves, quoted, stamps, self.prices)]
 
     def market(self, bars: Sequence[Bar]) -> Market:
         return self._market if len(bars) == len(self._prices) else self._market.rows(0, len(bars))

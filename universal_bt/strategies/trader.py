@@ -229,6 +229,7 @@ class SimulatedTrader(Trader):
         cash = min(self._cash, self._broker.getcash())
         if order.isbuy():
             size = self._affordable(work, size, price, cash)
+            work.out_of_cash = size < most and not self._has_sales_to_come()
         size = min(size, most)
         signed = size if order.isbuy() else -size
         cost = signed * price + self._fees.commission(asset, signed, price) if size else 0.0
@@ -243,10 +244,7 @@ class SimulatedTrader(Trader):
             self._needed = sum(self._budget(other) for other in self._working.values())
         self._needed -= work.budgeted
         needed = max(self._needed, 0.0) + size * price + self._fees.commission(work.asset, size, price)
-        affordable = self._sizer.portion(work.asset, size, price, cash, cash / needed, self._fees.commission)
-        if affordable < size:
-            work.out_of_cash = not self._has_sales_to_come()
-        return affordable
+        return self._sizer.portion(work.asset, size, price, cash, cash / needed, self._fees.commission)
 
     def _budget(self, work: _Working) -> float:
         order, asset = work.order, work.asset
