@@ -156,7 +156,11 @@ class _Column:
 def _column(position: int, name: str, cells: pa.Array) -> _Column:
     first = _sample(cells)
     # Words such as `not listed` may come before an asset's first price.
-    is_text = bool(first) and not any(map(is_number, first)) and not any(map(is_number, _sample(cells[-100:])))
+    is_text = (
+        bool(first)
+        and not any(map(is_number, first))
+        and not any(map(is_number, _sample(cells.drop_null()[-_SAMPLED_CELLS:])))
+    )
     return _Column(position, name, role_of(name), first, is_text)
 
 

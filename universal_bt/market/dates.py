@@ -34,18 +34,22 @@ _MONTH_NAMES = (
 _MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in (names[:3], *names.split())}
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|[年月日]")
 _SHAPE = re.compile(r"\W*[^\W_]+([\s./,-]+[^\W_]+){1,2}\W*")
+_IN_DIGITS = re.compile(r"([0-9]{1,4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,4})")
+_PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*")
 _NUMERIC = r"^-?\d+(\.\d+)?$"
 _EXCEL_DAYS = (10_000, 80_000)
-_FIRST_YEAR, _LAST_YEAR = 1678, 2261
-_NO_DAY = np.datetime64("NaT", "D")
+_FIRST_DAY, _LAST_DAY = np.datetime64("1678-01-01"), np.datetime64("2261-12-31")
+_NO_DAY = int(np.datetime64("NaT", "D").astype(np.int64))
+_EPOCH = dt.date(1970, 1, 1).toordinal()
+_NEXT_YEAR = dt.date.today().year + 1
 
 
 def looks_like_date(text: str) -> bool:
     """Whether some reading makes this a date. A plain number does not count."""
-    if len(text) > 60 or re.fullmatch(r"[-+]?\d*[.,]?\d*", text):
+    if len(text) > 60 or _PLAIN_NUMBER.fullmatch(text):
         return False
-    day = re.split(r"[T\s,_]+\d{1,2}:\d\d", text)[0]
-    return _date(day, "dmy") is not None or _date(day, "mdy") is not None
+    words = _words(re.split(r"[T\s,_]+\d{1,2}:\d\d", text)[0])
+    return _day(words, "dmy") != _NO_DAY or _day(words, "mdy") != _NO_DAY
 
 
 def read_dates(cells: pa.Array | list[str | None], dayfirst: bool | None = None) -> pd.Index:
@@ -86,6 +90,7 @@ def _from_words(spellings: pa.Array, dayfirst: bool | None) -> pd.DatetimeIndex:
         return read(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
 
     days = each("day", lambda texts: _days(texts, dayfirst))
+    days[(days < _FIRST_DAY) | (days > _LAST_DAY)] = np.datetime64("NaT")
     local = pd.DatetimeIndex(days + each("clock", lambda texts: np.array([_clock(t) for t in texts], "m8[us]")))
     offsets = each("zone", lambda texts: np.array([_offset(text) for text in texts], "m8[us]"))
     zoned = ~np.isnat(offsets) & local.notna()
@@ -102,11 +107,9 @@ def _from_words(spellings: pa.Array, dayfirst: bool | None) -> pd.DatetimeIndex:
 def _days(texts: Sequence[str], dayfirst: bool | None) -> Any:
     """The dates under the order of day and month that reads the most of them."""
     with suppress(pa.ArrowInvalid):  # The usual spelling needs no deliberation.
-        days = pc.cast(pa.array([text or None for text in texts], pa.string()), pa.date32()).to_numpy(False)
-        return np.where(
-            (days >= np.datetime64(f"{_FIRST_YEAR}")) & (days < np.datetime64(f"{_LAST_YEAR}")), days, _NO_DAY
-        )
-    by_day, by_month = (np.array([_date(text, order) for text in texts], "M8[D]") for order in ("dmy", "mdy"))
+        return pc.cast(pa.array([text or None for text in texts], pa.string()), pa.date32()).to_numpy(False)
+    spelt = [_words(text) for text in texts]
+    by_day, by_month = _reading(spelt, "dmy"), _reading(spelt, "mdy")
     if dayfirst is not None:
         return by_day if dayfirst else by_month
     only_day, only_month = np.isnat(by_month) & ~np.isnat(by_day), np.isnat(by_day) & ~np.isnat(by_month)
@@ -130,9 +133,9 @@ def _days(texts: Sequence[str], dayfirst: bool | None) -> Any:
 def _refuse_year_first(texts: Sequence[str], days: Any) -> None:
     """24-01-31 may also have the year first, which shows when that reading is in order and much the denser."""
     known = [text for text, day in zip(texts, days, strict=True) if not np.isnat(day)]
-    if len(known) < 2 or _date(known[0], "ymd") is None:
+    if len(known) < 2 or _day(_words(known[0]), "ymd") == _NO_DAY:
         return
-    steps = np.diff(np.array([_date(text, "ymd") for text in known], "M8[D]"))
+    steps = np.diff(_reading([_words(text) for text in known], "ymd"))
     if np.isnat(steps).any() or len(set(np.sign(steps.astype(int)))) > 1:
         return
     if 10 * np.median(np.abs(steps.astype(int))) < np.median(np.abs(np.diff(days[~np.isnat(days)]).astype(int))):
@@ -142,33 +145,47 @@ def _refuse_year_first(texts: Sequence[str], days: Any) -> None:
         )
 
 
-def _date(text: str, order: str) -> dt.date | None:
-    """One date. `order` settles only what the spelling leaves open. A month alone is its first day."""
+def _words(text: str) -> list[str]:
+    """A date's two or three parts. Empty for anything else."""
+    if digits := _IN_DIGITS.fullmatch(text):
+        return list(digits.groups())
     plain = _NOISE.sub(" ", text.lower())
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)|(\d\d?)([a-z]{3})(\d{2,4})", plain):
-        plain = " ".join(filter(None, compact.groups()))
+        return list(filter(None, compact.groups()))
     if len(plain) > 40 or not _SHAPE.fullmatch(plain):
-        return None
+        return []
     words = re.findall(r"[^\W_]+", plain)
-    named = [word for word in words if not word.isdecimal()]
+    is_number = len(words) == 2 and "".join(words).isdecimal() and not re.fullmatch(r"\d+[-/]\d+", plain.strip())
+    return [] if is_number else words
+
+
+def _day(words: Sequence[str], order: str) -> int:
+    """Days since 1970, or `_NO_DAY`. `order` settles only what the spelling leaves open. A month is its first day."""
+    if not words:
+        return _NO_DAY
     year_first = len(words[0]) == 4 and words[0].isdecimal()
     if len(words) == 2:
-        order = "ym" if year_first else "my"
-        if not named and not re.fullmatch(r"\d{4}[-/]\d\d?|\d\d?[-/]\d{4}", plain.strip()):
-            return None
-    elif year_first or named:
-        order = "ymd" if year_first else "mdy" if words[0] in named else "dmy"
-    part = dict(zip(order, words, strict=True))
-    if named not in ([], [part["m"]]) or len(part["y"]) not in (2, 4) or len(part.get("d", "")) > 2:
-        return None
+        (year, month), day = words if year_first else words[::-1], "1"
+    elif year_first or order == "ymd":
+        year, month, day = words
+    elif words[0] in _MONTHS or (order == "mdy" and words[1] not in _MONTHS):
+        month, day, year = words
+    else:
+        day, month, year = words
+    named = month in _MONTHS
+    if len(day) > 2 or (len(month) > 2 and not named) or len(year) not in ((2, 4) if named or len(words) > 2 else (4,)):
+        return _NO_DAY
     try:
-        year = int(part["y"])
-        if len(part["y"]) == 2:
-            year += 2000 if 2000 + year <= dt.date.today().year + 1 else 1900
-        day = dt.date(year, _MONTHS.get(part["m"]) or int(part["m"]), int(part.get("d", 1)))
-    except (ValueError, OverflowError):
-        return None
-    return day if _FIRST_YEAR <= year <= _LAST_YEAR and (named or len(part["m"]) <= 2) else None
+        full_year = int(year)
+        if len(year) == 2:
+            full_year += 2000 if 2000 + full_year <= _NEXT_YEAR else 1900
+        return dt.date(full_year, _MONTHS.get(month) or int(month), int(day)).toordinal() - _EPOCH
+    except ValueError:
+        return _NO_DAY
+
+
+def _reading(spelt: Sequence[Sequence[str]], order: str) -> Any:
+    return np.array([_day(words, order) for words in spelt], dtype=np.int64).view("M8[D]")
 
 
 def _clock(text: str) -> dt.timedelta | None:

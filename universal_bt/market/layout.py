@@ -59,9 +59,11 @@ def first_known(tables: Sequence[pd.DataFrame], order: Sequence[str] = ()) -> pd
     """For each asset, its whole column from the first table in which that is not blank. Columns are never spliced."""
     if len(tables) == 1:
         return tables[0]
+    assets = list(dict.fromkeys([*order, *(asset for table in tables for asset in table.columns)]))
+    if assets == tables[0].columns.tolist() and not np.isnan(tables[0].to_numpy()).all(axis=0).any():
+        return tables[0]
     known = pd.concat([table.dropna(axis=1, how="all") for table in tables], axis=1)
-    assets = dict.fromkeys([*order, *(asset for table in tables for asset in table.columns)])
-    return known.loc[:, ~known.columns.duplicated()].reindex(columns=list(assets))
+    return known.loc[:, ~known.columns.duplicated()].reindex(columns=assets)
 
 
 def on_local_dates(tables: Tables) -> Tables:
@@ -69,6 +71,8 @@ def on_local_dates(tables: Tables) -> Tables:
     close = tables["close"]
     if not isinstance(close.index, pd.DatetimeIndex) or (close.index.tz is None and close.index.is_normalized):
         return tables
+    if (dates := _local_dates(close.index)).is_unique:
+        return {key: table.reindex(close.index).set_axis(dates) for key, table in tables.items()}
     rows = {asset: np.flatnonzero(column.notna()) for asset, column in close.items()}
     days = {}
     for asset, quoted in rows.items():
