@@ -6,9 +6,14 @@ from . import strategies as strategies
 from .analysis import kfold_select as kfold_select
 from .costs import ExactRebalance as ExactRebalance
 from .costs import NaiveRebalance as NaiveRebalance
+from .datafeeds import DownloadError as DownloadError
+from .datafeeds import OutageError as OutageError
+from .datafeeds import RateLimitError as RateLimitError
+from .datafeeds import UnknownTickerError as UnknownTickerError
 from .datafeeds import download as download
 from .datafeeds import read_prices as read_prices
 from .datafeeds import sample as sample
+from .datafeeds import write_prices as write_prices
 from .engine import backtest as backtest
 from .engine import compare as compare
 from .errors import DataError as DataError

@@ -147,7 +147,7 @@ class Result:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader should know: about the data, about holdings turned to cash, and about the run."""
-        return (*self.market.notes, *self._write_offs(), *self.engine_notes)
+        return (*self.market.notes, *self._write_offs(), *self.engine_notes, *self.learner_figures.get("notes", ()))
 
     @property
     def findings(self) -> tuple[Finding, ...]:

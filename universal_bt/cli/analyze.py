@@ -77,8 +77,8 @@ def analyze(
     if report:
         source.refuse_to_overwrite(report)
 
-    with progress("Analysing"):
-        subject: Any = trees.read_keys(keys, column, source.encoding) if keys else source.load()
+    with progress("Analysing") as show:
+        subject: Any = trees.read_keys(keys, column, source.encoding) if keys else source.load(show)
         if by == "trade":
             from ..engine import backtest
 

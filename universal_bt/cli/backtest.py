@@ -86,7 +86,7 @@ def backtest(
     require_choice("engine", engine, ["array", "backtrader"])
     require_number("--risk-free (write 3% or 0.03)", rate, above=-1, below=1)
     require_number("--capital", capital, above=0)
-    _refuse_overwriting([report, csv, trades], [*(source.files or []), *(source.tickers or []), benchmark or ""])
+    _refuse_overwriting([report, csv, trades], source, benchmark)
 
     with progress("Reading prices") as show:
         market = source.load(show)
@@ -108,7 +108,7 @@ def backtest(
     else:
         _print_comparison(comparison)
     sys.stdout.flush()
-    _print_remarks(comparison)
+    _print_remarks(comparison, own_prices=not source.sample)
     for path in filter(None, [report, csv, trades]):
         warn(f"Wrote {path}")
 
@@ -128,13 +128,14 @@ def _usual_policies(market: "Market", costs: "Costs", rules: dict[str, Any]) -> 
     ]
 
 
-def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
+def _refuse_overwriting(outputs: list[Path | None], source: Source, benchmark: str | None) -> None:
     paths = [path.expanduser().resolve() for path in outputs if path]
     if len(set(paths)) < len(paths):
         raise ParameterError("--report, --csv and --trades each need a path of their own.")
-    read = Source(tickers=inputs, files=[word for word in inputs if word and Path(word).expanduser().exists()])
-    for path in filter(Path.is_file, paths):
-        read.refuse_to_overwrite(path)
+    if benchmark and Path(benchmark).expanduser().is_file():
+        source = replace(source, files=[*(source.files or []), benchmark])
+    for path in paths:
+        source.refuse_to_overwrite(path)
 
 
 def _benchmark(name: str, source: Source, market: "Market") -> "Market":
@@ -189,10 +190,11 @@ def _print_comparison(comparison: "Comparison") -> None:
     say(f"\nWealth starts at 1 and is net of fees. Rates are {comparison.per}.", "dim")
 
 
-def _print_remarks(comparison: "Comparison") -> None:
+def _print_remarks(comparison: "Comparison", own_prices: bool) -> None:
+    """A sample's findings are nothing that the user could mend, so they stay in the report and the JSON."""
     kinds = {
         "notes": comparison.caveats() + comparison.notes,
-        "findings in the prices": comparison.findings,
+        "findings in the prices": comparison.findings if own_prices else [],
         "unfilled orders": comparison.failed_orders,
     }
     for kind, remarks in kinds.items():

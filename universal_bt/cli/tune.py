@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import ParameterError, require_number
-from .backtest import _refuse_overwriting
 from .options import (
     BandOption,
     CommissionOption,
@@ -76,9 +75,10 @@ def tune(
     costs, rules = parse_commission(commission), parse_rules(rebalance, band, delay)
     policy = parse_strategy(strategy).online_policy()
     values = parse_grid(grid) if grid else _default_grid(policy)
-    _refuse_overwriting([report], [*(source.files or []), *(source.tickers or [])])
+    if report:
+        source.refuse_to_overwrite(report)
     with progress("Reading prices") as show:
-        market = source.load()
+        market = source.load(show)
         selection = ub.kfold_select(
             policy,
             values,

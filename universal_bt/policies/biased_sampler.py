@@ -6,7 +6,7 @@ import numpy as np
 
 from ..costs import Costs
 from ..errors import require_choice, require_number
-from .lockboxes.draws import independent_points
+from .lockboxes.draws import balanced, independent_points
 from .lockboxes.grid_walk import GridWalk
 from .lockboxes.learner import LockboxLearner, require_prior_and_seed, universal_regret_bound
 from .lockboxes.moves import SliceMoves
@@ -28,7 +28,8 @@ class BiasedSampler(Policy):
     seed
         Seeds the draws.
     samples
-        The number of draws, m. By default it starts at 2,048 and grows if the market needs many moves.
+        A fixed number m of independent draws. By default there are 2,048, rescaled slightly to have the prior's mean,
+        and more if the market needs many moves.
     prior
         The parameter of the Dirichlet law over portfolios: 1 is uniform.
     moves
@@ -70,6 +71,7 @@ class BiasedSampler(Policy):
             points = walk.first_points(n_assets, count, random)
         else:
             move, points = SliceMoves(self.prior), independent_points(n_assets, self.prior, count, random)
+            points = points if self.samples else balanced(points)
         lockboxes = Lockboxes(points, costs.naive_rates(n_assets))
         renew_below = self.redraw_below * (1 - 1e-12)  # Equal shares must not look unequal through rounding.
         unit = None if self.samples else count

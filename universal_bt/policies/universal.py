@@ -7,7 +7,7 @@ import numpy as np
 
 from ..costs import Costs
 from ..errors import require_number
-from .lockboxes.draws import SOBOL_BLOCKS, sobol_points
+from .lockboxes.draws import sobol_points
 from .lockboxes.learner import LockboxLearner, require_prior_and_seed, universal_regret_bound
 from .lockboxes.moves import SliceMoves
 from .lockboxes.population import Population, require_lockboxes
@@ -54,7 +54,7 @@ class Universal(Policy):
             require_lockboxes(count, n_assets)
             random = np.random.default_rng(self.seed)
             lockboxes = Lockboxes(sobol_points(n_assets, self.prior, count, random), rates)
-            return Population("sobol", lockboxes, SliceMoves(self.prior), random, first_blocks=SOBOL_BLOCKS, unit=count)
+            return Population("sobol", lockboxes, SliceMoves(self.prior), random, unit=count)
 
         if n_assets > MOST_ASSETS:
             return LockboxLearner(population())

@@ -4,8 +4,8 @@ import numpy as np
 
 from ...arrays import Floats
 
-SOBOL_BLOCKS = 8
-"""Runs of Sobol points that are each balanced on their own, and whose spread gives the error."""
+BLOCKS = 8
+"""Runs of points that are each balanced on their own, and whose spread gives the error."""
 _SCRAMBLES = 4
 _BITS = 30
 
@@ -23,14 +23,15 @@ def sobol_points(n_assets: int, prior: float, count: int, random: np.random.Gene
         gammas = special.ndtri(uniform / 2) ** 2
     else:
         gammas = special.gammaincinv(prior, uniform) + 1e-300
-    return _balanced(gammas.reshape(SOBOL_BLOCKS, -1, n_assets)).reshape(count, n_assets).T
+    return balanced(gammas.T)
 
 
-def _balanced(blocks: Floats) -> Floats:
+def balanced(rays: Floats) -> Floats:
     """Points on the simplex, each asset rescaled by the little that makes every block's mean the prior's, 1 / s.
 
     That removes the error that is linear in the weights, which is most of it on real prices.
     """
+    blocks = rays.T.reshape(BLOCKS, -1, len(rays))
     asset_scales = np.ones((len(blocks), blocks.shape[2], 1))
     for _ in range(40):
         point_scales = 1 / (blocks @ asset_scales)
@@ -40,7 +41,7 @@ def _balanced(blocks: Floats) -> Floats:
         asset_scales /= excess
     points: Floats = blocks * asset_scales.mT
     points /= points.sum(axis=2, keepdims=True)
-    return points
+    return points.reshape(-1, len(rays)).T
 
 
 def independent_points(n_assets: int, prior: float, count: int, random: np.random.Generator) -> Floats:

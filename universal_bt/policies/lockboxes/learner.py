@@ -15,6 +15,11 @@ from .population import Population
 from .quadrature import Quadrature
 from .wealth import scaled_to_best
 
+_TWO_PEAKS = (
+    "Commission this high gives the lockboxes' wealth several peaks, and sampling may have missed one. "
+    "The result can be far from UNIVERSAL's."
+)
+
 
 def require_prior_and_seed(prior: float, seed: int) -> None:
     require_number("prior", prior, at_least=0.01, at_most=100)
@@ -55,10 +60,12 @@ class LockboxLearner(Learner):
         integrator, sizes = self._integrator, self._effective_sizes.rows[:, 0].copy()
         acceptance = np.full(len(sizes), np.nan)
         acceptance[list(integrator.acceptance)] = list(integrator.acceptance.values())
+        error = integrator.standard_error()
         return {
+            "notes": () if math.isfinite(error) else (_TWO_PEAKS,),
             "method": integrator.method,
             "lockboxes": len(integrator.pool.lockboxes),
-            "standard_error": integrator.standard_error(),
+            "standard_error": error,
             "lockbox_log_wealth": integrator.log_growth + self._log_scale,
             "effective_sample_size": sizes,
             "acceptance_rate": acceptance,

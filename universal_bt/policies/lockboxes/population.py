@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...errors import LimitError
 from ..history import History
+from .draws import BLOCKS
 from .pool import Pool
 from .wealth import Lockboxes
 
@@ -41,8 +42,6 @@ class Population:
 
     Parameters
     ----------
-    first_blocks
-        How many independent runs the first lockboxes come in.
     renew_below
         Resample and move when the effective sample size falls below this share of the lockboxes.
     unit
@@ -56,7 +55,6 @@ class Population:
         move: Move,
         random: np.random.Generator,
         *,
-        first_blocks: int = _LINEAGES,
         renew_below: float = 0.6,
         unit: int | None = None,
     ) -> None:
@@ -64,7 +62,7 @@ class Population:
         self.pool = Pool(lockboxes, np.ones(len(lockboxes)))
         self.history = History(len(lockboxes.points))
         self._move, self._random = move, random
-        self._first_blocks, self._renew_below, self._unit = first_blocks, renew_below, unit
+        self._renew_below, self._unit = renew_below, unit
         self._log_wealth = np.zeros(len(lockboxes))  # Of each lockbox, when the pool began.
         self._log_growth = 0.0
         self._first_variance = 0.0
@@ -114,7 +112,7 @@ class Population:
     def _errors(self) -> tuple[float, Floats]:
         """The variance that the first pool adds to log wealth, and each lineage's part in the error since."""
         if not self.acceptance:
-            return _variance(_gains(self.pool.shares, self._first_blocks)), self._lineage_errors
+            return _variance(_gains(self.pool.shares, BLOCKS)), self._lineage_errors
         return self._first_variance, self._lineage_errors + _gains(self.pool.shares, _LINEAGES)
 
     def _renew(self) -> None:
