@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..compiled import vector_kernel
 from ..costs import Costs
 from ..errors import require_choice
@@ -21,9 +21,10 @@ _TIED = 1e-14
 """Mean log relatives this near each other are equal."""
 _STILL = 2.0**-53
 """A root scatter below the spacing of relatives near 1 is none."""
+_MEAN, _SCATTER, _SCALE = 0, 1, 2
 _LANES = 8
 """Flat assets with no weight pad the others to a multiple of this, so that the loops over them are all vectors."""
-_CHUNK = 256
+_CHUNK = 64
 """Bars to a pass, which bounds the memory for every window's weights."""
 
 
@@ -65,12 +66,12 @@ class _Experts:
     def __init__(self, n_assets: int, shortest: int, longest: int) -> None:
         self.count = longest - shortest + 1
         self.operations = self.count * n_assets * (4 * n_assets + 2 * longest)
-        require_state(Anticor.title, self.count * n_assets * (n_assets + _CHUNK))
-        self._shortest = shortest
         width = -(-n_assets // _LANES) * _LANES
+        require_state(Anticor.title, (self.count + 1) * width * (width + 3 * longest + _CHUNK))
+        self._shortest, self._n_seen = shortest, 0
         self._window = Window(width, 2 * longest)
-        self._products = np.zeros((self.count, width, width))
-        self._peaks = np.full((self.count, 2, width), np.inf)
+        summaries, products = np.zeros((self.count, longest + 1, 3, width)), np.zeros((self.count, width, width))
+        self._sums = summaries, products, np.zeros((self.count, 2, width))
         self._held = np.zeros((self.count, width))
         self._held[:, :n_assets] = 1 / n_assets
 
@@ -81,7 +82,8 @@ class _Experts:
         padded[:, :n_assets] = logs
         moves = self._window.extend(padded), np.exp(padded), np.expm1(padded)
         own_logs, weights = np.empty((n_bars, self.count)), np.empty((n_bars, self.count, n_assets))
-        _run_experts(*moves, self._shortest, self._products, self._peaks, self._held, own_logs, weights)
+        _run_experts(*moves, self._n_seen, self._shortest, *self._sums, self._held, own_logs, weights)
+        self._n_seen += n_bars
         return own_logs, weights
 
 
@@ -108,49 +110,55 @@ def _run_experts(
     logs: Floats,
     relatives: Floats,
     returns: Floats,
+    n_seen: int,
     shortest: int,
+    summaries: Floats,
     products: Floats,
     peaks: Floats,
     held: Floats,
     own_logs: Floats,
     weights: Floats,
 ) -> None:
-    n_assets = relatives.shape[1]
-    means, scales, scratch = np.empty((2, n_assets)), np.empty((2, n_assets)), np.empty((3, n_assets))
-    givers = np.empty(n_assets, dtype=np.int64)
+    width = relatives.shape[1]
+    claims, scratch = np.empty((width, width)), np.empty((2, width))
     for e in range(len(held)):
         window, holding = shortest + e, held[e]
         for t in range(len(relatives)):
             gain = dot(holding, returns[t])  # Exactly 0 on a flat bar, where the next level would correlate noise.
             growth = drift(holding, relatives[t], holding)
             own_logs[t, e] = np.log1p(gain) if gain > -0.5 else np.log(growth)
-            stop = len(logs) - len(relatives) + t + 1
-            if stop >= 2 * window:
-                afresh = _describe(logs, stop, window, means, scales, peaks[e])
-                _roll_products(logs, stop, window, afresh, products[e])
-                _transfer(products[e], window, means, scales, holding, scratch, givers)
+            seen, stop = n_seen + t + 1, len(logs) - len(relatives) + t + 1
+            # The last window + 1 summaries are kept in rotation: a later window becomes the earlier one.
+            later, earlier = summaries[e, seen % (window + 1)], summaries[e, (seen + 1) % (window + 1)]
+            if seen >= window:
+                _summarise(logs, stop - window, stop, later)
+            if seen >= 2 * window:
+                afresh = _collapsed(earlier, later, peaks[e])
+                _roll_products(logs, stop, window, afresh or seen == 2 * window, products[e])
+                _transfer(products[e], window, earlier, later, holding, claims, scratch)
             for i in range(weights.shape[2]):
                 weights[t, e, i] = holding[i]
 
 
 @vector_kernel
-def _describe(logs: Floats, stop: int, window: int, means: Floats, scales: Floats, peaks: Floats) -> bool:
-    """For the earlier window and the later: each asset's mean, and the inverse of its root scatter, or 0 for none.
+def _summarise(logs: Floats, start: int, stop: int, summary: Floats) -> None:
+    """Each asset's mean, its scatter, and its scale: the inverse of the scatter's root, or 0 if that is none."""
+    moments(logs, start, stop, summary[_MEAN], summary[_SCATTER])
+    for i in range(summary.shape[1]):
+        summary[_SCALE, i] = 1.0 / np.sqrt(summary[_SCATTER, i]) if summary[_SCATTER, i] > _STILL**2 else 0.0
 
-    Returns whether a rolling sum has become too small beside the rounding error that larger moves left in it.
-    """
-    for half in range(2):
-        moments(logs, stop - (2 - half) * window, stop - (1 - half) * window, means[half], scales[half])
-    afresh = peaks[0, 0] == np.inf
-    for half in range(2):
-        for i in range(means.shape[1]):
-            afresh |= _STILL**2 < scales[half, i] < 1e-7 * peaks[half, i]
-    for half in range(2):
-        for i in range(means.shape[1]):
-            scatter = scales[half, i]
-            peaks[half, i] = scatter if afresh else max(peaks[half, i], scatter)
-            scales[half, i] = 1.0 / np.sqrt(scatter) if scatter > _STILL**2 else 0.0
-    return afresh
+
+@vector_kernel
+def _collapsed(earlier: Floats, later: Floats, peaks: Floats) -> bool:
+    """Whether a scatter has become so small that rounding error from larger moves would swamp the rolling sums."""
+    collapsed = False
+    for i in range(peaks.shape[1]):
+        collapsed |= (earlier[_SCALE, i] > 0.0) & (earlier[_SCATTER, i] < 1e-7 * peaks[0, i])
+        collapsed |= (later[_SCALE, i] > 0.0) & (later[_SCATTER, i] < 1e-7 * peaks[1, i])
+    for i in range(peaks.shape[1]):
+        peaks[0, i] = max(0.0 if collapsed else peaks[0, i], earlier[_SCATTER, i])
+        peaks[1, i] = max(0.0 if collapsed else peaks[1, i], later[_SCATTER, i])
+    return collapsed
 
 
 @vector_kernel
@@ -174,32 +182,35 @@ def _roll_products(logs: Floats, stop: int, window: int, afresh: bool, products:
 
 @vector_kernel
 def _transfer(
-    products: Floats, window: int, means: Floats, scales: Floats, weights: Floats, scratch: Floats, givers: Ints
+    products: Floats, window: int, earlier: Floats, later: Floats, weights: Floats, claims: Floats, scratch: Floats
 ) -> None:
     """Share out each asset's weight among those with a claim on it, which may include itself."""
-    n_assets = len(weights)
-    reversal, claims, received, later_means, later_scales = scratch[0], scratch[1], scratch[2], means[1], scales[1]
-    for i in range(n_assets):
-        correlation = (products[i, i] - window * means[0, i] * later_means[i]) * scales[0, i] * later_scales[i]
-        reversal[i], received[i] = -correlation if correlation < -_UNCORRELATED else 0.0, 0.0
-    n_givers = 0
-    for i in range(n_assets):  # Listed first, since a branch for each asset would be mispredicted half of the time.
-        givers[n_givers] = i
-        n_givers += (weights[i] > 0.0) & (scales[0, i] > 0.0)
-    for k in range(n_givers):
-        i = givers[k]
-        earlier_sum, scale, own_reversal = window * means[0, i], scales[0, i], reversal[i]
-        total, ceiling = 0.0, later_means[i] + _TIED
-        for j in range(n_assets):
-            correlation = (products[i, j] - earlier_sum * later_means[j]) * scale * later_scales[j]
+    width = len(weights)
+    reversal, totals = scratch[0], scratch[1]
+    for i in range(width):
+        covariance = products[i, i] - window * earlier[_MEAN, i] * later[_MEAN, i]
+        correlation = covariance * earlier[_SCALE, i] * later[_SCALE, i]
+        reversal[i] = -correlation if correlation < -_UNCORRELATED else 0.0
+    for i in range(width):
+        earlier_sum, scale, own_reversal = window * earlier[_MEAN, i], earlier[_SCALE, i], reversal[i]
+        ceiling = later[_MEAN, i] + _TIED if scale > 0.0 else -np.inf
+        for j in range(width):
+            correlation = (products[i, j] - earlier_sum * later[_MEAN, j]) * scale * later[_SCALE, j]
             claim = (correlation if correlation > _UNCORRELATED else 0.0) + own_reversal + reversal[j]
-            eligible = (correlation > -_UNCORRELATED) & (later_scales[j] > 0.0) & (later_means[j] <= ceiling)
-            claims[j] = claim * eligible
-            total += claim * eligible
-        share = weights[i] / max(total, _UNCORRELATED)
-        weights[i] *= total == 0.0
-        for j in range(n_assets):
-            received[j] += share * claims[j]
-    for i in range(n_assets):
-        weight = weights[i] + received[i]
-        weights[i] = weight if weight > 1e-80 else 0.0  # Far smaller numbers slow the processor.
+            eligible = (correlation > -_UNCORRELATED) & (later[_SCALE, j] > 0.0) & (later[_MEAN, j] <= ceiling)
+            claims[i, j] = claim if eligible else 0.0
+    for i in range(width):
+        total = 0.0
+        for j in range(width):
+            total += claims[i, j]
+        totals[i] = total
+    shares = reversal
+    for i in range(width):
+        shares[i] = weights[i] / max(totals[i], _UNCORRELATED)
+        weights[i] = 0.0 if totals[i] > 0.0 else weights[i]
+    for i in range(0, width, 4):  # Four rows to a pass, since each pass waits for the one before.
+        a, b, c, d = shares[i], shares[i + 1], shares[i + 2], shares[i + 3]
+        for j in range(width):
+            weights[j] += a * claims[i, j] + b * claims[i + 1, j] + c * claims[i + 2, j] + d * claims[i + 3, j]
+    for i in range(width):
+        weights[i] = weights[i] if weights[i] > 1e-80 else 0.0  # Far smaller numbers slow the processor.

@@ -102,10 +102,11 @@ def _tighten(variances: Floats, bar: Floats, tightening: float) -> None:
     product, total = 1.0, 0.0
     for i in range(len(bar)):
         variances[i] /= 1.0 + min(tightening * bar[i] ** 2, 1e250) * variances[i]
+    for i in range(len(bar)):
         total += variances[i]
     for i in range(len(bar)):
         product *= variances[i]
-        if product <= _RIDGE:
+        if product <= _RIDGE:  # Variances are below 1, so it only falls from here, into slow subnormal numbers.
             break
     ridge = _RIDGE if product <= _RIDGE else 0.0
     for i in range(len(bar)):

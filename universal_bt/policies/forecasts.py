@@ -8,7 +8,7 @@ from .window import Window
 from .workload import require_operations
 
 LARGEST = 1e60
-"""Relatives and forecasts stay between this and its inverse, so that a zero can be divided by and squares are finite."""
+"""Relatives and forecasts stay between this and its inverse, so that every quotient and square is finite."""
 
 
 def bounded(relatives: Floats) -> Floats:
@@ -16,7 +16,7 @@ def bounded(relatives: Floats) -> Floats:
 
 
 def warm_up(forecasts: Floats, relatives: Floats, bars_left: int) -> None:
-    """Forecast the last relative again for the next `bars_left` bars, as the authors' code does until a window fills."""
+    """Forecast the last relative again for the next `bars_left` bars, as OLPS does until a window fills."""
     if bars_left > 0:
         forecasts[:bars_left] = relatives[:bars_left]
 

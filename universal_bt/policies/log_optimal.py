@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..compiled import vector_kernel
 from .quadratic import minimise_quadratic
 
@@ -70,7 +70,7 @@ def _measure(relatives: Floats, weights: Floats, inverse_growth: Floats, gradien
 
 
 @vector_kernel
-def _choose_members(weights: Floats, gradient: Floats, members: np.typing.NDArray[np.int64]) -> int:
+def _choose_members(weights: Floats, gradient: Floats, members: Ints) -> int:
     """List the assets held and the most promising others, and return their number."""
     size = 0
     for i in range(len(weights)):

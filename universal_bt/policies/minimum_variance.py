@@ -14,7 +14,7 @@ from .risk import STILL, RiskLearner
 from .window import require_window
 from .workload import require_operations, require_state
 
-_LEAST_SHRINKAGE = 1e-7
+_LEAST_SHRINKAGE = 1e-6
 """Makes the answer unique with identical assets, or more assets than bars."""
 
 
@@ -85,9 +85,10 @@ def _minimise_variances(
                 barrier[i], first = 0.0, i if first < 0 else first
             else:
                 barrier[i], weights[i] = -np.inf, 0.0
+        for i in range(n_assets):
             total += weights[i]
         if first >= 0:
-            weights[first] += 1.0 - total if total < 1.0 - 1e-13 else 0.0
+            weights[first] += 1.0 - total if total < 1.0 - 1e-13 else 0.0  # The start takes what was barred.
             minimise_quadratic(scatter, barrier, weights)
         for i in range(n_assets):
             scatter[i, i], scores[t, i] = diagonal[i], weights[i]

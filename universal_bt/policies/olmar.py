@@ -1,4 +1,4 @@
-"""Online moving average reversion. Li and Hoi (2012), ICML; Li, Hoi, Sahoo and Liu (2015), Artificial Intelligence 222."""
+"""Online moving average reversion. Li, Hoi, Sahoo and Liu (2015), Artificial Intelligence 222."""
 
 from dataclasses import dataclass
 
@@ -59,7 +59,7 @@ class _SimpleLearner(PassiveAggressive):
     def signals(self, relatives: Floats) -> Floats:
         forecasts = self._average.advance_from_warm_up(relatives)
         if not self._started:
-            self._started, forecasts[0] = True, 1.0  # The published figures keep equal weights for a second bar.
+            self._started, forecasts[0] = True, 1.0  # OLPS keeps equal weights for a second bar.
         return forecasts
 
 

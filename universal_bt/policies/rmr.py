@@ -98,7 +98,7 @@ def _spatial_median(points: Floats, shares: Floats, pulls: Floats, median: Float
     _combine(pulls, points, median)
     if total > 0.0 and np.sqrt(dot(median, median)) < coincident - _TOLERANCE:
         # The median is the latest price. The paper's iteration stops just short of it, on the side that the others
-        # pull toward, and its figures include the trades on that remainder. This is the same point, free of noise.
+        # pull toward, and the step then trades on that remainder. This is the same point, free of noise.
         for k in range(len(points)):
             shares[k] = _REMAINDER * pulls[k] / total if k else 1.0 - _REMAINDER
         return
@@ -116,6 +116,7 @@ def _spatial_median(points: Floats, shares: Floats, pulls: Floats, median: Float
         change = 0.0
         for k in range(len(points)):
             change += abs(pulls[k] / total - shares[k])
+        for k in range(len(points)):
             shares[k] = pulls[k] / total
         if change < _TOLERANCE:
             return

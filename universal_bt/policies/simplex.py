@@ -40,7 +40,7 @@ def dot(left: Floats, right: Floats) -> float:
 
 @vector_kernel
 def drift(weights: Floats, relatives: Floats, drifted: Floats) -> float:
-    """Fill `drifted` with the weights after a bar without trading, and return the growth. Ruin leaves them as they were.
+    """Fill `drifted` with the weights after a bar without trading, and return the growth. Ruin leaves them as they are.
 
     `drifted` may be `weights` itself.
     """
