@@ -79,9 +79,10 @@ class Audit(bt.Analyzer):
     """What the broker itself says on each step."""
 
     def start(self):
-        self.steps, self.fills, self.refused, self.open_orders = [], [], [], 0
+        self.steps, self.fills, self.refused, self.open_orders, self.cancelled = [], [], [], 0, 0
 
     def notify_order(self, order):
+        self.cancelled += order.status == order.Cancelled
         if order.status in (order.Margin, order.Rejected, order.Expired):
             self.refused.append(order)
         for part in order.executed.iterpending():

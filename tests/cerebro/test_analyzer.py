@@ -69,6 +69,13 @@ def test_a_blank_close_and_a_trade_in_a_resampled_copy():
     assert result.final_wealth == pytest.approx(1 + gain / CASH)
 
 
+def test_the_analyzer_does_not_spoil_the_brokers_value_and_names_a_blank_fill():
+    blanked = TABLES["S2"].mask(TABLES["S2"].index.to_series().dt.day == 21, axis=0)
+    assert run(cerebro_of(TABLES | {"S2": blanked}), LongShort)[1].account["value"].notna().all()
+    with pytest.raises(ub.SetupError, match="cash is NaN from 2020-01-09"):
+        run(cerebro_of({name: table[["close"]] for name, table in TABLES.items()}), LongShort)
+
+
 def test_ruin_and_refused_orders():
     class Reckless(bt.Strategy):
         def nextstart(self):

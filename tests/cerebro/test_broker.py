@@ -75,6 +75,7 @@ def test_a_gap_up_is_shared_by_every_purchase():
     tables = {name: table.assign(open=table["close"].shift() * 1.1) for name, table in TABLES.items()}
     _, audit = run(cerebro_of(tables), rebalance="yearly")
     np.testing.assert_allclose(audit.trades["size"] * audit.trades["price"], CASH / 4, rtol=1e-9)
+    assert audit.cancelled == 0
 
 
 @pytest.mark.parametrize("feeds", ["bars", "closes", "market"])
@@ -138,7 +139,7 @@ def test_lots_by_name_leave_each_holding_within_a_lot_of_its_target():
     lots = {"S0": 100, "S1": 10, "S2": 1}
     result, audit = run(cerebro_of(TABLES, coc=True), eta=5.0, lot=lots)
     for name, lot in lots.items():
-        assert (audit.trades.query("asset == @name")["size"] % lot == 0).all()
+        assert (audit.trades["size"][audit.trades["asset"] == name] % lot == 0).all()
     after = (result.account.held + result.account.traded)[:-1]
     one_lot = (
         np.array([100, 10, 1, 1e-6]) * MARKET.prices.to_numpy()[:-1] / (CASH * result.wealth.to_numpy()[:-1, None])
@@ -206,17 +207,18 @@ def test_a_withdrawal_is_covered_at_once_whatever_the_schedule():
 
 @pytest.mark.parametrize(("first", "second"), [(0.25, 0.75), (0.25, None), (None, None)])
 def test_strategies_share_an_account_without_touching_each_other(first, second):
-    cerebro = cerebro_of(TABLES, coc=True, c=0.01)
-    cerebro.addanalyzer(Depositor, amount=1e-9)
+    cerebro = cerebro_of(TABLES, coc=True)
+    cerebro.addanalyzer(Depositor, amount=5_000.0)
     cerebro.addstrategy(EGStrategy, eta=9.0, fraction=first)
     cerebro.addstrategy(PolicyStrategy, policy=ub.BuyAndHold(), fraction=second)
     results = [strategy.analyzers.result.result() for strategy in cerebro.run()]
     for result in results:
-        assert_same_wealth(result, ub.backtest(result.policy, MARKET, ub.NaiveRebalance(0.01)))
+        assert_same_wealth(result, ub.backtest(result.policy, MARKET))
         assert not result.failed_orders
+    # Each strategy's analyzer deposits once, and the money lands on row 10.
+    worth = [CASH * each.final_wealth + 10_000 * each.final_wealth / each.wealth.iloc[10] for each in results]
     share = first or 0.5
-    total = share * results[0].final_wealth + (1 - share) * results[1].final_wealth
-    assert cerebro.broker.getvalue() == pytest.approx(CASH * total)
+    assert cerebro.broker.getvalue() == pytest.approx(share * worth[0] + (1 - share) * worth[1], rel=1e-9)
 
 
 def test_a_fraction_beside_the_users_own_strategy():

@@ -59,7 +59,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("settings", [{}, {"runonce": False}, {"preload": False}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"runonce": False}, {"exactbars": 1}], ids=str)
 def test_every_form_of_the_same_gaps_equals_the_array_engine(form, settings):
     result, audit = run(cerebro_of(FORMS[form](), coc=True, c=0.01, **settings), eta=3.0)
     expected = ub.backtest(POLICY, closes_of(GAPPY), ub.NaiveRebalance(0.01))
@@ -132,6 +132,13 @@ def test_intraday_bars(timeframe):
     assert_same_wealth(result, ub.backtest(POLICY, closes_of(tables), rebalance="daily"))
 
 
+def test_hourly_bars_of_exchanges_half_an_hour_apart():
+    times = pd.date_range("2021-03-01 09:00", periods=61, freq="h")
+    tables = {name: table.set_axis(times + pd.Timedelta(minutes=30 * (name > "S1"))) for name, table in TABLES.items()}
+    result, expected = (run(cerebro_of(feeds), eta=3.0)[0] for feeds in (tables, TABLES))
+    assert_same_wealth(result, expected)
+
+
 @pytest.mark.parametrize("method", ["resampledata", "replaydata"])
 def test_weekly_bars_are_learned_once(method):
     tables = TABLES | {"S2": TABLES["S2"].drop(pd.to_datetime(["2020-01-10", "2020-01-20"]))}
@@ -190,9 +197,10 @@ def test_unnamed_feeds_with_equal_prices_stay_apart():
 def test_an_empty_feed_blocks_nothing(strategy):
     empty = pandas_feed(TABLES["S0"], fromdate=datetime.date(2030, 1, 1))
     result, _ = run(cerebro_of({"none": empty} | TABLES), strategy)
+    assert '"final_wealth"' in result.to_json()
     assert result.market.assets == MARKET.assets
     assert result.holdings.iloc[-1].sum() > 0.97
-    assert result.notes == ("none had no price on any bar.",)
+    assert result.notes == ("none had no price on any bar of the run.",)
 
 
 def test_feeds_without_prices_and_descending_dates_are_refused():
@@ -215,7 +223,7 @@ def test_an_indicator_delays_nothing_and_a_subclass_loses_nothing():
 
         def stop(self):
             assert self.orders
-            assert self.weights.equals(self.result().next_weights)
+            assert self.next_weights.equals(self.result().next_weights)
 
     assert_same_wealth(run(cerebro_of(TABLES, coc=True), Logging, eta=3.0)[0], ub.backtest(POLICY, MARKET))
 

@@ -34,7 +34,7 @@ class MarketFeed(bt.feed.DataBase):
 
     def __init__(self) -> None:
         self.market: Market = self.p.dataname
-        tables = self.p.tables or _Tables(self.market)
+        tables: _Tables = self.p.tables or _Tables(self.market)
         require_choice("asset", self.p.name, self.market.assets)
         column = self.market.assets.index(self.p.name)
         self.is_cash = column == self.market.cash_asset
@@ -76,10 +76,10 @@ class MarketFeed(bt.feed.DataBase):
         return True
 
 
-def add_market(cerebro: bt.Cerebro, market: Market, feed: type[MarketFeed] = MarketFeed, **params: Any) -> list[Any]:
+def add_market(cerebro: bt.Cerebro, market: Market, feed: Any = MarketFeed, **params: Any) -> list[Any]:
     """Add a feed for each asset, under its name, and return the feeds. `params`, such as `fromdate`, go to each.
 
-    The broker is told that the asset from `Market.with_cash` trades free.
+    `feed` may be a subclass of MarketFeed. The broker is told that the asset from `Market.with_cash` trades free.
     """
     tables = _Tables(market)
     feeds = [cerebro.adddata(feed(dataname=market, name=name, tables=tables, **params)) for name in market.assets]
@@ -139,9 +139,9 @@ def _times(market: Market) -> Floats:
     index = market.index
     if isinstance(index, pd.DatetimeIndex):
         days, microseconds = np.divmod(index.as_unit("us").asi8, DAY)
-        times: Floats = (EPOCH + days) + microseconds / DAY
+        times: Floats = EPOCH + days + microseconds / DAY
     else:
-        times = EPOCH + np.arange(len(index))
+        times = EPOCH + np.arange(len(index), dtype=np.float64)
     if times[0] < 1 or times[-1] >= _LAST_DAY or np.diff(times).min() <= 0:
         raise DataError(
             "backtrader's clock runs from the year 1 to 9999 in steps of 10 microseconds, and these bars do not fit "

@@ -72,8 +72,8 @@ class _Part:
 class FeedReader(BarSource):
     """Gathers the feeds' closes into bars. It looks ahead only to the time of a feed's next bar, never to a price.
 
-    Daily bars belong together if they share a local date, and longer ones if they share a week, month or year. A bar
-    is whole once no feed has more to add. A live or replayed feed cannot say, so there the next bar ends it.
+    Daily bars belong together if they share a local date, and others if they share the hour, week or month.
+    A bar is whole once no feed has more to add. A live or replayed feed cannot say, so there the next bar ends it.
     """
 
     def __init__(self, assets: Assets) -> None:
@@ -84,6 +84,9 @@ class FeedReader(BarSource):
         self._calendar = Rules(_CALENDAR[timeframe]) if timeframe in _CALENDAR else None
         self._replayed = any(feed.replaying for feed in feeds)
         self._undated = assets.market is not None and not assets.market.dated
+        self._is_aligned = self._replayed or assets.market is not None
+        self._span: int | None = None
+        """Microseconds: the least time so far between two intraday bars of one feed."""
         self._zones: dict[int, Any] = {}
         self._placed: tuple[float, Any, tuple[int, int]] = (math.nan, None, (0, 0))
         self._lengths = [0] * len(feeds)
@@ -142,6 +145,8 @@ class FeedReader(BarSource):
             length = len(clock)
             if not length or (time := clock[0]) == self.times[asset]:
                 continue
+            if math.isnan(time):
+                raise DataError(f"The feed {self.assets.names[asset]!r} has a bar without a time. Turn oldsync off.")
             if time < self.times[asset]:
                 if feed.islive() or feed.replaying:
                     continue
@@ -150,18 +155,23 @@ class FeedReader(BarSource):
                     f"to {bt.num2date(time)}. Sort its rows oldest first."
                 )
             is_new = length != self._lengths[asset] or not feed.replaying
-            if is_new and not self._intraday and self._place(asset, time)[0] == self._periods[asset]:
-                self._shorten_periods()
+            if is_new and self._lengths[asset]:
+                self._fit_periods(asset, time)
             self._lengths[asset], self.times[asset] = length, time
             arrivals.append((asset, is_new))
         return arrivals
 
-    def _shorten_periods(self) -> None:
-        """A feed gave two bars in one period. PandasData says that bars are daily unless it is told otherwise."""
-        self._intraday, self._calendar = self._calendar is None, None
-        self._placed = (math.nan, None, (0, 0))
-        self._periods = [_NEVER] * len(self._periods)
-        self._closed = _NEVER
+    def _fit_periods(self, asset: int, time: float) -> None:
+        """Make periods as long as the feeds' bars are. PandasData says that they are daily unless told otherwise."""
+        before = self._intraday, self._calendar, self._span
+        if not self._intraday and self._place(asset, time)[0] == self._periods[asset]:
+            self._intraday, self._calendar = self._calendar is None, None
+        if self._intraday and not self._is_aligned:
+            spacing = _rounded(round((time - self.times[asset]) * DAY))
+            self._span = min(spacing, self._span or spacing) or self._span
+        if before != (self._intraday, self._calendar, self._span):
+            self._placed = (math.nan, None, (0, 0))
+            self._periods, self._closed = [_NEVER] * len(self._periods), _NEVER
 
     def _latest(self) -> _Part:
         return self._open[max(self._open)] if self._open else self._late
@@ -220,7 +230,8 @@ class FeedReader(BarSource):
             offset = 0 if zone is None else round(bt.num2date(time, zone, naive=False).utcoffset().total_seconds())
             local = moment + offset * 1_000_000
             if self._intraday:
-                period, stamp = _rounded(moment), _rounded(local)
+                span = self._span or 1
+                period, stamp = _rounded(moment) // span * span, _rounded(local)
             else:
                 period, time_of_day = divmod(local + _CLOCK_ERROR, DAY)
                 stamp = period * DAY if time_of_day > _END_OF_DAY else _rounded(local)

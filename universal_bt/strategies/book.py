@@ -10,9 +10,10 @@ from ..arrays import Floats
 from ..costs import Costs
 from ..errors import SetupError
 from ..ledger import Account
+from ..market.validation import bar_name
 from ..result import Result
 from .bars import Bar, BarSource
-from .internals import Order, name_of, source_of
+from .internals import Feed, Order, name_of, source_of
 
 _FAILURES = {
     bt.Order.Margin: "there was not enough cash",
@@ -30,7 +31,7 @@ class Book:
     def __init__(self, strategy: bt.Strategy, source: BarSource, fraction: float) -> None:
         self.source = source
         self._broker = broker = strategy.broker
-        self._fraction = fraction
+        self._fraction, self._is_simulated = fraction, isinstance(broker, bt.BackBroker)
         feeds = source.assets.feeds
         self._columns = {id(source_of(feed)): column for column, feed in enumerate(feeds)}
         self._columns |= {id(feed): self._columns.get(id(source_of(feed)), -1) for feed in strategy.datas}
@@ -95,13 +96,18 @@ class Book:
         places = {name: column for column, name in enumerate(self.source.assets.names)}
         columns = np.array([places[asset] for asset in market.assets])
         values, deposits = np.array(self._values[first:]).T
+        if np.isnan(values).any():
+            raise SetupError(
+                f"{name}'s cash is NaN from {bar_name(market.index[np.isnan(values).argmax()])} on, because the broker "
+                "filled an order at a blank price. Give its feeds an open, a high and a low on every bar."
+            )
         with np.errstate(divide="ignore", invalid="ignore"):
             growth = np.where(values[:-1] > 0, (values[1:] - deposits[1:]) / values[:-1], 1.0)
             log_wealth = np.concatenate([[0.0], np.log(np.maximum(growth, 0.0)).cumsum()])
         scale = np.where((values > 0) & np.isfinite(log_wealth), values, np.inf)[:, None]
         held, traded, fees = (np.array(rows[first:])[:, columns] / scale for rows in self._records())
         notes = [*self.source.assets.notes, *fields.pop("engine_notes", ())]
-        notes += [f"{asset} had no price on any bar." for asset in places if asset not in market.assets]
+        notes += [f"{asset} had no price on any bar of the run." for asset in places if asset not in market.assets]
         if deposits[1:].any():
             notes.append(
                 f"Deposits less withdrawals came to {deposits[1:].sum():,.2f}, which is not counted as profit."
@@ -146,15 +152,19 @@ class Book:
         self._deposited += deposit
         if self._is_whole_account:  # The broker also knows of interest, and of positions from before the run.
             self.cash = float(self._broker.getcash())
-            shares, known = [0.0] * len(self.shares), (self.source.prices >= 0).tolist()
+            shares = [0.0] * len(self.shares)
             for feed, column in self._copies:
-                if known[column] and len(feed.lines.close):  # Asking about a feed makes the broker value it.
-                    shares[column] += self._broker.getposition(feed).size
-            self.shares = np.array(shares)
+                shares[column] += self._position(feed)
+            self.shares = np.where(np.isnan(self.source.prices), 0.0, shares)
+
+    def _position(self, feed: Feed) -> float:
+        # Asking backtrader's broker about a feed makes it value that feed, and a blank close then spoils the total.
+        untouched = self._is_simulated and feed not in self._broker.positions
+        return 0.0 if untouched else float(self._broker.getposition(feed).size)
 
     def _read_funding(self) -> tuple[float, float, float, float]:
         broker = self._broker
-        if not isinstance(broker, bt.BackBroker):
+        if not self._is_simulated:
             return 0.0, 0.0, 0.0, 0.0
         return broker.fundshares, broker.fundvalue, broker.startingcash, broker.getcash()
 

@@ -70,9 +70,8 @@ class BestCRPStrategy(PortfolioStrategy):
 
     def fit_policy(self, costs: Costs) -> PolicyLike:
         market = self._whole_market
-        best = best_crp(market, costs, **asdict(self._rules))
         # By name, because a feed without a price is not in the market.
-        return best if market.assets == self.assets.names else replace(best, assets=market.assets)
+        return replace(best_crp(market, costs, **asdict(self._rules)), assets=market.assets)
 
     def _why_not(self) -> str:
         settings = self.cerebro.p

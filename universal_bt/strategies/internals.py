@@ -112,7 +112,7 @@ class SteppedIndicator(bt.Indicator):
     backtrader's vectorised mode pairs feeds by bar number, which reads the future where their calendars differ.
     """
 
-    lines = ("unnamed",)
+    lines: Any = ("unnamed",)
     _nextforce = True
 
     def _on_step(self) -> None:

@@ -75,16 +75,16 @@ class _MarketRows(BarSource):
     def __init__(self, assets: Assets, market: Market) -> None:
         super().__init__(assets)
         self._market, self._row = market, 0
-        self._arrays = market.moves, market.quoted, market.stamps
+        self._moves, self._quoted, self._stamps = market.moves, market.quoted, market.stamps
         self._prices = market.prices.ffill().to_numpy()
 
     def take(self, *, last: bool = False) -> tuple[list[Bar], list[Bar]]:
         if last:
             return [], []
-        row, self._row = self._row, self._row + 1
-        moves, quoted, stamps = (array[row : row + 1] for array in self._arrays)
-        self.prices, self.priced = self._prices[row], quoted[0]
-        return [], [Bar(moves, quoted, stamps, self.prices)]
+        row = slice(self._row, self._row + 1)
+        self.prices, self.priced = self._prices[self._row], self._quoted[self._row]
+        self._row += 1
+        return [], [Bar(self._moves[row], self._quoted[row], self._stamps[row], self.prices)]
 
     def market(self, bars: Sequence[Bar]) -> Market:
         return self._market if len(bars) == len(self._prices) else self._market.rows(0, len(bars))

@@ -14,6 +14,7 @@ from ..errors import ParameterError, SetupError, require_choice, require_number
 from ..ledger import Plan
 from ..market import Market
 from ..planner import Planner
+from ..policies.constant import ConstantRebalanced
 from ..policies.protocol import PolicyLike, label_of, require_policy
 from ..result import Result
 from ..rules import Rules
@@ -54,6 +55,7 @@ class PortfolioStrategy(HookedStrategy):
         ("warmup", 0),
     )
     engine = "broker"
+    _plan: Plan | None = None
 
     def __init__(self, *unnamed: Any, **unknown: Any) -> None:
         if unnamed:
@@ -70,14 +72,14 @@ class PortfolioStrategy(HookedStrategy):
         return self.policy
 
     @property
-    def weights(self) -> pd.Series:
+    def next_weights(self) -> pd.Series:
         """The target decided at the last close. It is all 0 before the first."""
         names = list(self.assets.names)
         return pd.Series(self._targets[-1].copy() if self._targets else np.zeros(len(names)), names)
 
     def result(self) -> Result:
         """The run so far, from the end of any warm-up."""
-        return self._book.result(
+        result = self._book.result(
             label_of(self.policy),
             self._first_bar,
             np.array(self._targets),
@@ -88,6 +90,15 @@ class PortfolioStrategy(HookedStrategy):
             learner_figures=self._planner.diagnostics() if self._planner else self._figures,
             engine_notes=self._trader.notes(),
         )
+        policy = self.policy
+        if result.market.assets != self.assets.names and isinstance(policy, ConstantRebalanced):
+            # A feed without a price is not in the market, so weights can no longer go by position.
+            return replace(result, policy=replace(policy, assets=policy.assets or self.assets.names))
+        return result
+
+    def qbuffer(self, savemem: int = 0, replaying: bool = False) -> None:
+        """Feeds keep their bars under exactbars=1 too, or backtrader fails on the first holiday or early end."""
+        super().qbuffer(min(savemem, 0), replaying)
 
     def prenext(self) -> None:
         """Neither a feed that starts late nor an indicator that is warming up holds back the other assets."""
@@ -120,7 +131,6 @@ class PortfolioStrategy(HookedStrategy):
         self._book = Book(self, self._bar_source(), fraction_of(self))
         self._trader = self._trader_class()(self, self._book, self._fees, lots, self._rules.band)
         self._planner: Planner | None = None
-        self._plan: Plan | None = None
         self._targets: list[Floats] = []
         self._figures: dict[str, Any] = {}
 

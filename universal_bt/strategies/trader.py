@@ -42,9 +42,9 @@ class Trader:
             self._decide(goal, status, self._source.prices)
         elif self._wanted is not None or shares[status == ABSENT].any():
             self._wanted = np.where(status == ABSENT, 0.0, shares if self._wanted is None else self._wanted)
-            possible = np.where(status == SILENT, 0.0, self._wanted - shares)
-            trades = self._sizer.within(possible, self._source.prices, self._book.cash)
-            if not trades.any() and (shares + possible == self._wanted).all():
+            missing, silent = self._wanted - shares, status == SILENT
+            trades = self._sizer.within(np.where(silent, 0.0, missing), self._source.prices, self._book.cash)
+            if not (trades.any() or missing[silent].any()):
                 self._wanted = None
             self._place(trades, status == ABSENT, self._source.prices)
 
@@ -156,7 +156,7 @@ class SimulatedTrader(Trader):
         return [
             (feed, float(np.nan_to_num(self._source.prices[asset])))
             for asset, feed in blank
-            if feed in self._broker.positions
+            if len(feed) or feed in self._broker.positions
         ]
 
     def supervise(self, order: Order, execute: Callable[[Order], None]) -> bool:
@@ -190,14 +190,14 @@ class SimulatedTrader(Trader):
     def _withdraw(self) -> None:
         """Cancel whatever is still open, so that orders never stack."""
         for work in self._working.values():
-            if not work.order.alive():
-                continue
-            self._broker.cancel(work.order)
+            is_unfinished = work.order.alive()
+            if is_unfinished:
+                self._broker.cancel(work.order)
             if work.out_of_cash and self._wanted is not None:
                 self._wanted[work.asset] = self._book.shares[work.asset]
-            elif work.no_volume and not work.order.executed.size:
+            elif is_unfinished and work.no_volume and not work.order.executed.size:
                 self._book.note_failure(work.order, "the broker's filler found no volume for it")
-            else:
+            elif is_unfinished:
                 self._delayed += 1
         self._working.clear()
 
@@ -230,6 +230,9 @@ class SimulatedTrader(Trader):
         if order.isbuy():
             size = self._affordable(work, size, price, cash)
             work.out_of_cash = size < most and not self._has_sales_to_come()
+            if work.out_of_cash and size:  # The rest will never be paid for, so the order is amended and completes.
+                order.executed.remsize = size
+                order.size = order.created.size = order.executed.size + size
         size = min(size, most)
         signed = size if order.isbuy() else -size
         cost = signed * price + self._fees.commission(asset, signed, price) if size else 0.0
