@@ -81,10 +81,10 @@ def _track(
 
 
 @vector_kernel
-def share_out(target: Floats, status: Statuses, worst: int, shared: Floats) -> None:
+def share_out(target: Floats, status: Statuses, worst: int, shared: Floats) -> bool:
     """Fill `shared` with `target` spread, in proportion, over cash and the assets whose status is at most `worst`.
 
-    If none of those has any weight, the money waits in cash. `shared` may be `target` itself.
+    Returns whether any of those had weight. If none had, it is all cash. `shared` may be `target` itself.
     """
     kept, dropped = 0.0, 0.0
     for i in range(len(target)):
@@ -95,3 +95,4 @@ def share_out(target: Floats, status: Statuses, worst: int, shared: Floats) -> N
     scale = 1.0 / remaining if remaining > NEGLIGIBLE else 0.0
     for i in range(len(target)):
         shared[i] = target[i] * scale if status[i] <= worst else 0.0
+    return remaining > NEGLIGIBLE

@@ -81,7 +81,7 @@ class Planner:
         if len(seen) > first:
             announce(self._learner, self._assets, stamps[first:])
             self._store(self._learner.advance(frozen(seen[first:])), targets[first:])
-        bad_row = _admit(targets, frozen(status))
+        bad_row = _admit(targets, frozen(status), bool(getattr(self._policy, "selective", False)))
         if bad_row >= 0:
             raise PolicyError(
                 f"{label_of(self._policy)} gave weights that are not all non-negative with a sum of at most 1, "
@@ -112,8 +112,11 @@ def plan_market(policy: PolicyLike, market: Market, costs: Costs, rules: Rules) 
 
 
 @vector_kernel
-def _admit(targets: Floats, status: Statuses) -> int:
-    """Clear rounding error and absent assets from the targets. Returns the first invalid row, or -1."""
+def _admit(targets: Floats, status: Statuses, selective: bool) -> int:
+    """Clear rounding error and absent assets from the targets. Returns the first invalid row, or -1.
+
+    A learner that wants nothing but absent assets has seen them move as the others' average, so it gets that average.
+    """
     for t in range(len(targets)):
         total, negative = 0.0, 0.0
         for i in range(targets.shape[1]):
@@ -124,5 +127,11 @@ def _admit(targets: Floats, status: Statuses) -> int:
         if negative < 0.0:
             for i in range(targets.shape[1]):
                 targets[t, i] = max(targets[t, i], 0.0)
-        share_out(targets[t], status[t], SILENT, targets[t])
+        if share_out(targets[t], status[t], SILENT, targets[t]) or selective:
+            continue
+        listed = 0
+        for i in range(targets.shape[1]):
+            listed += status[t, i] <= SILENT
+        for i in range(targets.shape[1]):
+            targets[t, i] = 1.0 / listed if status[t, i] <= SILENT else 0.0
     return -1

@@ -112,3 +112,11 @@ def test_a_ruined_account_stays_at_zero():
     result = ub.backtest(ub.ConstantRebalanced([1, 0]), ub.Market.from_relatives([[2, 1], [0, 1], [2, 1]]))
     assert result.wealth.tolist() == [1, 2, 0, 0]
     assert result.returns.tolist() == pytest.approx([1, -1, 0])
+
+
+def test_a_target_wholly_in_a_delisted_asset_goes_to_the_others_unless_it_was_fixed():
+    prices = random_prices(60, 3)
+    prices["S0"] = np.where(np.arange(61) < 20, 1.2 ** np.arange(61), np.nan)
+    market = ub.Market(prices)
+    assert ub.backtest(ub.BestSoFar(), market).next_weights.tolist() == [0, 0.5, 0.5]
+    assert ub.backtest(ub.ConstantRebalanced([1, 0, 0]), market).next_weights.tolist() == [0, 0, 0]

@@ -53,6 +53,7 @@ class Basket(Policy):
 
     key = "basket"
     title = "Basket"
+    selective = True
 
     def __post_init__(self) -> None:
         require_number("k", self.k, at_least=1, whole=True)

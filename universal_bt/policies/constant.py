@@ -27,6 +27,7 @@ class ConstantRebalanced(Policy):
     """The names that `weights` were given under, if any."""
 
     key = "crp"
+    selective = True
 
     def __post_init__(self) -> None:
         given = self.weights

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..arrays import Floats, frozen
 from ..costs import Costs
+from .best_for_bars import fit_bars
+from .forecasts import bounded
 from .history import History
-from .log_optimal import maximise_log_wealth
 from .protocol import Learner, Policy, equal_weights
 from .workload import require_operations
 
@@ -25,15 +28,13 @@ class _Follower(Learner):
     def __init__(self, n_assets: int) -> None:
         super().__init__(equal_weights(n_assets))
         self._history = History(n_assets)
+        self._guess = np.zeros(n_assets)
 
     def learn(self, relatives: Floats, targets: Floats) -> None:
-        n_bars, n_assets = len(self._history.rows) + len(relatives), relatives.shape[1]
-        require_operations(FollowTheLeader.title, 5 * n_bars**2 * n_assets)  # Every bar solves the history again.
-        weights = self.weights.copy()
-        for bar, target in zip(relatives, targets, strict=True):
-            if (best := bar.max()) > bar.min():
-                self._history.append(bar[None] / best)
-                if weights @ bar < 0.01 * best:  # The solver must start clear of ruin.
-                    weights = 0.9 * weights + 0.1 / n_assets
-                maximise_log_wealth(frozen(self._history.rows), weights, 1e-11)
-            target[:] = weights
+        before = len(self._history.rows)
+        bars = np.arange(before + len(relatives))
+        require_operations(FollowTheLeader.title, 5 * len(bars) ** 2 * len(self._guess))  # Each bar solves them all.
+        self._history.append(bounded(relatives))
+        rows = frozen(self._history.rows)
+        for count, target in enumerate(targets, start=before + 1):
+            fit_bars(rows, bars[:count], self._guess, target)

@@ -74,6 +74,8 @@ class Policy(ABC):
     """Whether it was chosen with knowledge of the whole market."""
     passive: ClassVar[bool] = False
     """Whether its targets only follow the drift of shares that it holds."""
+    selective: ClassVar[bool] = False
+    """Whether it waits in cash when all that it wants is absent. Other policies then share the rest equally."""
 
     @abstractmethod
     def start(self, n_assets: int, costs: Costs) -> LearnerLike:

@@ -45,6 +45,10 @@ class Scheduled(Policy):
     def hindsight(self) -> bool:  # type: ignore[override]
         return bool(getattr(self.policy, "hindsight", False))
 
+    @property
+    def selective(self) -> bool:  # type: ignore[override]
+        return bool(getattr(self.policy, "selective", False))
+
 
 class _ScheduledLearner(ClosesLearner):
     def __init__(self, policy: PolicyLike, rules: Rules, n_assets: int, costs: Costs) -> None:
