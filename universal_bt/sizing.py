@@ -68,9 +68,7 @@ class Sizer:
             held, spendable, frozen(goal), frozen(status), True, float(band), self._exact, buy, sell, after, scratch
         )
         ideal = np.where(after > 0, np.maximum((after - held) / prices, -shares), -shares)
-        if not self._lots.any():
-            return self.within(ideal, prices, cash)
-        return self._in_lots(ideal, shares, prices, cash, kept)
+        return self._feasible(ideal, shares, prices, cash, kept)
 
     def within(self, trades: Floats, prices: Floats, cash: float) -> Floats:
         """The trades that are worth their fee, with purchases scaled back to what the cash and the sales pay for."""
@@ -127,9 +125,11 @@ class Sizer:
             return None
         return size * price + fee
 
-    def _in_lots(self, ideal: Floats, shares: Floats, prices: Floats, cash: float, kept: float) -> Floats:
+    def _feasible(self, ideal: Floats, shares: Floats, prices: Floats, cash: float, kept: float) -> Floats:
         """Round every trade down, then round up those with the largest remainders while the cash lasts."""
         lots = self._lots
+        if not lots.any():
+            return self.within(ideal, prices, cash)
         lower = np.array([self.round_down(asset, size) for asset, size in enumerate(ideal.tolist())])
         remainders = np.divide(ideal - lower, lots, out=np.zeros(len(lots)), where=(lots > 0) & (ideal > -shares))
         # An odd lot can be sold off, but a fraction of a share only where lots are fractions.
@@ -145,3 +145,21 @@ class Sizer:
                 if cost is not None and cost - costs[asset] <= left - (kept if remainders[asset] < 0.5 else 0.0):
                     trades[asset], left = size, left - (cost - costs[asset])
         return trades
+
+
+class LedgerSizer(Sizer):
+    """The ledger's trades as they are, for a broker that forgives rounding error.
+
+    Even a rounding error's worth of cash or shares matters once everything else has fallen a millionfold.
+    """
+
+    def __init__(self, fee: Fee, lots: Floats, *, exact: bool) -> None:
+        super().__init__(fee, lots, exact=exact)
+        self._reserve = 0.0
+
+    def within(self, trades: Floats, prices: Floats, cash: float) -> Floats:
+        return trades
+
+    def _feasible(self, ideal: Floats, shares: Floats, prices: Floats, cash: float, kept: float) -> Floats:
+        sizes = np.abs(ideal)
+        return np.where((sizes > _DUST * shares) & (sizes * prices > _DUST**2 * self._wealth), ideal, 0.0)

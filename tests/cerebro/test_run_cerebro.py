@@ -60,9 +60,10 @@ def test_rules_with_missing_prices_and_cash(costs, rules):
         ub.Market.from_relatives(np.exp(np.random.default_rng(0).normal(-2, 1, (100, 3)))),
         ub.Market.from_relatives(np.exp(np.random.default_rng(0).normal(4, 1, (100, 3)))),
         ub.Market.from_relatives([[1.1, 0.9], [1.2, 0.0]]),
+        ub.Market.from_relatives([[1e-12, 1e-10], [3.0, 0.5], [1e-9, 1e-9]]),
         random_market(30, 1),
     ],
-    ids=["undated", "clock-change", "monthly", "collapse", "boom", "last-bar-zero", "one-asset"],
+    ids=["undated", "clock-change", "monthly", "collapse", "boom", "last-bar-zero", "crash", "one-asset"],
 )
 @pytest.mark.parametrize("policy", [ub.ExponentiatedGradient(), ub.BuyAndHold()], ids=["eg", "hold"])
 def test_unusual_markets(market, policy):

@@ -17,6 +17,8 @@ Feed = Any
 Order = Any
 Filler = Callable[[Order, float, int], float]
 
+_ROUNDING = 1e-12
+
 
 def name_of(feed: Feed) -> str:
     return str(feed._name or "")
@@ -209,7 +211,8 @@ def filling(broker: bt.BackBroker, feed: Feed, prices: tuple[float, float, float
 class LeanBroker(bt.BackBroker):
     """Fills every order at the price at which it was placed, by backtrader's own accounting, and keeps no history.
 
-    It has no order types, brackets, slippage or interest, and notifies once for each order.
+    It has no order types, brackets, slippage or interest, and notifies once for each order. Cash within rounding error
+    of zero is zero.
     """
 
     def init(self) -> None:
@@ -238,16 +241,23 @@ class LeanBroker(bt.BackBroker):
         return order
 
     def next(self) -> None:
+        if self.pending:
+            self._fill_pending()
+        worth = math.fsum(position.size * feed.lines.close[0] for feed, position in self.positions.items())
+        self._valuemkt = self._valuemktlever = worth
+        self._value = self._valuelever = self.cash + worth
+        self._fundval = self._value / self._fundshares
+
+    def _fill_pending(self) -> None:
+        rounding = _ROUNDING * self._value
+        self.cash += rounding
         while self.pending:
             order = self.pending.popleft()
             price, position = order.created.price, self.positions[order.data]
             if position.price > 4 * price:
                 position.price = price  # Proceeds are computed as cost plus profit, which cancel after a long fall.
             self._execute(order, ago=0, price=price, dtcoc=order.created.dt)
-        worth = math.fsum(position.size * feed.lines.close[0] for feed, position in self.positions.items())
-        self._valuemkt = self._valuemktlever = worth
-        self._value = self._valuelever = self.cash + worth
-        self._fundval = self._value / self._fundshares
+        self.cash = self.cash - rounding if self.cash > 2 * rounding else 0.0
 
     def notify(self, order: Order) -> None:
         order.executed.markpending()

@@ -15,6 +15,7 @@ from ..market.validation import bar_name
 from ..policies.protocol import PolicyLike, require_policy
 from ..result import Result
 from ..rules import MAX_GAP, Rules
+from ..sizing import LedgerSizer
 from .assets import Assets
 from .bars import Bar, BarSource
 from .commission import CostsCommission
@@ -92,6 +93,8 @@ class _MarketRows(BarSource):
 
 class _CloseTrader(Trader):
     """Every order fills in full at the last price, so there is never anything left to do."""
+
+    _sizer_class = LedgerSizer
 
     def _place(self, trades: Floats, absent: Bools, prices: Floats) -> None:
         self._wanted = None

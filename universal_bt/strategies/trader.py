@@ -27,11 +27,13 @@ _PRICE_MARGIN = 0.02
 class Trader:
     """Places a bar's orders, sales first. What one bar leaves unfilled is ordered again until the next decision."""
 
+    _sizer_class = Sizer
+
     def __init__(self, strategy: bt.Strategy, book: Book, fees: BrokerFees, lots: Floats, band: float) -> None:
         self._strategy, self._broker, self._book, self._source = strategy, strategy.broker, book, book.source
         self._feeds = book.source.assets.feeds
         self._fees, self._band = fees, band
-        self._sizer = Sizer(fees.with_slippage, lots, exact=fees.exact)
+        self._sizer = self._sizer_class(fees.with_slippage, lots, exact=fees.exact)
         self._wanted: Floats | None = None
         """The shares that the last decision called for, until there is no more to do about it."""
 
