@@ -215,6 +215,8 @@ class LeanBroker(bt.BackBroker):
     of zero is zero.
     """
 
+    cash: float
+
     def init(self) -> None:
         super().init()
         self._patterns: dict[tuple[type, int], dict[str, Any]] = {}
