@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import universal_bt as ub
-from tests.markets import gappy_prices, random_market
+from tests.markets import gappy_prices, random_market, random_prices
 from tests.universal.exact import copies, group_relatives
 
 RELATIVE = st.one_of(st.sampled_from([0.0, 1e-6, 0.5, 1.0, 2.0, 1e6]), st.floats(0.01, 100))
@@ -120,3 +120,15 @@ def test_gaps_void_the_proof_and_longer_bars_restore_it():
 
 def test_worst_case_sample_size():
     assert ub.worst_case_samples(10, 2, epsilon=0.5, delta=0.2) == 44_210  # 2 * 100 * 12 * ln(100) / 0.25
+
+
+@pytest.mark.parametrize("policy", [ub.Universal(), ub.BiasedSampler()], ids=repr)
+def test_the_order_of_columns_changes_nothing(policy):
+    prices = random_prices(100, 6, volatility=0.2)
+    prices.iloc[:20, 1] = prices.iloc[:45, 2] = np.nan  # Late listings are alike until one of them starts.
+    prices["S5"] = 3 * prices["S0"]
+    market = ub.Market(prices).with_cash()
+    first, second = (ub.backtest(policy, market.select(names), 0.01) for names in (market.assets, market.assets[::-1]))
+    np.testing.assert_allclose(first.weights, second.weights[first.weights.columns], atol=1e-12)
+    np.testing.assert_allclose(first.weights["S0"], first.weights["S5"], atol=1e-15)
+    ub.check_policy(policy, market, 0.01)

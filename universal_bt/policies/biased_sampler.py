@@ -11,6 +11,7 @@ from .lockboxes.grid_walk import GridWalk
 from .lockboxes.learner import LockboxLearner, require_prior_and_seed, universal_regret_bound
 from .lockboxes.moves import SliceMoves
 from .lockboxes.population import Move, Population, require_lockboxes
+from .lockboxes.symmetry import OrderBlind
 from .lockboxes.wealth import Lockboxes
 from .protocol import Learner, Policy
 
@@ -72,10 +73,12 @@ class BiasedSampler(Policy):
         else:
             move, points = SliceMoves(self.prior), independent_points(n_assets, self.prior, count, random)
             points = points if self.samples else balanced(points)
-        lockboxes = Lockboxes(points, costs.naive_rates(n_assets))
+        rates = costs.naive_rates(n_assets)
+        lockboxes = Lockboxes(points, np.sort(rates))
         renew_below = self.redraw_below * (1 - 1e-12)  # Equal shares must not look unequal through rounding.
         unit = None if self.samples else count
-        return LockboxLearner(Population(self.moves, lockboxes, move, random, renew_below=renew_below, unit=unit))
+        population = Population(self.moves, lockboxes, move, random, renew_below=renew_below, unit=unit)
+        return OrderBlind(LockboxLearner(population), rates)
 
     def regret_bound(self, n_bars: int, n_assets: int, costs: Costs) -> float | None:
         """The most log wealth by which the best CRP can lead UNIVERSAL, which this samples, where that is proven."""

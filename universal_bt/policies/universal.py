@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Floats
 from ..costs import Costs
 from ..errors import require_number
 from .lockboxes.draws import sobol_points
@@ -12,6 +13,7 @@ from .lockboxes.learner import LockboxLearner, require_prior_and_seed, universal
 from .lockboxes.moves import SliceMoves
 from .lockboxes.population import Population, require_lockboxes
 from .lockboxes.quadrature import MOST_ASSETS, Quadrature
+from .lockboxes.symmetry import OrderBlind
 from .lockboxes.wealth import Lockboxes
 from .protocol import Learner, Policy
 
@@ -49,7 +51,7 @@ class Universal(Policy):
     def start(self, n_assets: int, costs: Costs) -> Learner:
         rates = costs.naive_rates(n_assets)
 
-        def population() -> Population:
+        def population(rates: Floats) -> Population:
             count = 2 ** round(math.log2(_LOCKBOXES * self.effort))
             require_lockboxes(count, n_assets)
             random = np.random.default_rng(self.seed)
@@ -57,8 +59,8 @@ class Universal(Policy):
             return Population("sobol", lockboxes, SliceMoves(self.prior), random, unit=count)
 
         if n_assets > MOST_ASSETS:
-            return LockboxLearner(population())
-        return LockboxLearner(Quadrature(n_assets, self.prior, rates, self.effort), successor=population)
+            return OrderBlind(LockboxLearner(population(np.sort(rates))), rates)
+        return LockboxLearner(Quadrature(n_assets, self.prior, rates, self.effort), successor=lambda: population(rates))
 
     def regret_bound(self, n_bars: int, n_assets: int, costs: Costs) -> float | None:
         """The most log wealth by which the best CRP can lead, where that is proven."""
