@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 import universal_bt as ub
 from tests.markets import gappy_prices, random_market, random_prices
 from tests.universal.exact import copies, group_relatives
+from universal_bt.policies.lockboxes.wealth import Lockboxes, scaled_to_best
 
 RELATIVE = st.one_of(st.sampled_from([0.0, 1e-6, 0.5, 1.0, 2.0, 1e6]), st.floats(0.01, 100))
 COMMISSION = st.sampled_from([0.0, 0.001, 0.1, 0.5, 0.9])
@@ -74,11 +75,10 @@ def test_the_account_has_at_least_the_lockboxes_mean_wealth(market, c):
 
 
 def test_lockbox_wealth_is_that_of_the_same_crps_in_the_ledger():
-    from universal_bt.policies.lockboxes.wealth import Lockboxes
-
     market = random_market(60, 6, volatility=0.3).with_cash()
     points, costs = portfolios(market, 0, 131), ub.NaiveRebalance(0.3, cash_asset=6)
-    replayed = Lockboxes(points.T, costs.naive_rates(7)).replay(market.relatives)
+    bars, log_scale = scaled_to_best(market.relatives)
+    replayed = Lockboxes(points.T, costs.naive_rates(7)).replay(bars) + log_scale
     np.testing.assert_allclose(
         replayed, [log_wealth(ub.ConstantRebalanced(v), market, 0.3) for v in points], atol=1e-11
     )
@@ -132,3 +132,13 @@ def test_the_order_of_columns_changes_nothing(policy):
     np.testing.assert_allclose(first.weights, second.weights[first.weights.columns], atol=1e-12)
     np.testing.assert_allclose(first.weights["S0"], first.weights["S5"], atol=1e-15)
     ub.check_policy(policy, market, 0.01)
+
+
+@pytest.mark.parametrize("commission", [0.0, 0.01])
+def test_the_number_of_threads_changes_no_bit(commission, monkeypatch):
+    market = copies(group_relatives("steady", 400, seed=0), (2, 18))
+    runs = []
+    for threads in (1, 3):
+        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
+        runs.append(ub.backtest(ub.Universal(), market, commission).targets)
+    np.testing.assert_array_equal(*runs)

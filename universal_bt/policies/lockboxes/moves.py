@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...compiled import vector_kernel
 from .surrogate import Surrogate
-from .tiles import TILE, aligned_zeros, over_tiles
+from .tiles import TILE, aligned_zeros, first_tile, over_stripes
 from .wealth import SMALLEST_WEIGHT, Lockboxes
 
 MIXED = 0.15
@@ -75,7 +75,7 @@ class SliceMoves:
         proposed = points.copy()
         work = count * len(pairs) * (n_assets + 50 + len(surrogate.sharp))
         model = surrogate.slope, surrogate.curvature, surrogate.sharp, surrogate.repeats
-        over_tiles(_transfer, count, work, proposed, pairs, offsets, noise, float(self._prior), *model)
+        over_stripes(_transfer, work, proposed, pairs, offsets, noise, float(self._prior), *model)
         return proposed
 
 
@@ -132,8 +132,8 @@ def _choose_pairs(surrogate: Surrogate, count: int, random: np.random.Generator)
 
 @vector_kernel
 def _transfer(
-    first_tile: int,
-    stop_tile: int,
+    first_stripe: int,
+    stop_stripe: int,
     points: Floats,
     pairs: Ints,
     offsets: Ints,
@@ -148,7 +148,7 @@ def _transfer(
     n_assets, count = points.shape
     weights, growth = aligned_zeros(n_assets, TILE), aligned_zeros(len(sharp), TILE)
     rise, amounts = aligned_zeros(1, TILE)[0], aligned_zeros(1, TILE)[0]
-    for tile in range(first_tile, stop_tile):
+    for tile in range(first_tile(first_stripe, count), first_tile(stop_stripe, count)):
         start = tile * TILE
         width = min(TILE, count - start)
         for i in range(n_assets):

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...errors import LimitError
 from ..history import History
+from .blas import one_blas_thread
 from .draws import BLOCKS
 from .pool import Pool
 from .wealth import Lockboxes
@@ -123,7 +124,8 @@ class Population:
         gained = pool.log_shares + math.log(len(pool.lockboxes)) + pool.log_growth
         lockboxes, self._log_wealth = pool.lockboxes.take(parents), (self._log_wealth + gained)[parents]
         history = self.history.rows
-        self.acceptance[len(history)] = self._move(lockboxes, self._log_wealth, history, self._random)
+        with one_blas_thread():
+            self.acceptance[len(history)] = self._move(lockboxes, self._log_wealth, history, self._random)
         self.pool = Pool(lockboxes, np.ones(len(lockboxes)))
 
     def _next_count(self) -> int:

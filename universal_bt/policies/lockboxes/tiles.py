@@ -13,26 +13,33 @@ from ...compiled import kernel
 TILE: Final = 64
 """Lockboxes that a kernel works on at a time, so that they stay in the first-level cache."""
 
-_WORK_PER_THREAD = 8_000_000
+STRIPES: Final = 8
+"""Runs of tiles that are summed apart, and so the most threads."""
+
+_WORK_PER_THREAD = 4_000_000
 
 
-def over_tiles(tile_kernel: Callable[..., None], n_lockboxes: int, work: int, *arguments: Any) -> None:
-    """Call `tile_kernel(first_tile, stop_tile, *arguments)` so as to cover every tile. `work` counts multiplications.
+def over_stripes(stripe_kernel: Callable[..., None], work: int, *arguments: Any) -> None:
+    """Call `stripe_kernel(first, stop, *arguments)` so as to cover every stripe. `work` counts multiplications.
 
     The threads end with the call, so a later fork is safe, which it is not after numba's own parallel loops.
     """
-    n_tiles = -(-n_lockboxes // TILE)
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    n_threads = max(1, min(cores, n_tiles, work // _WORK_PER_THREAD))
-    if n_threads == 1:
-        tile_kernel(0, n_tiles, *arguments)
+    n_threads = min(cores, STRIPES, work // _WORK_PER_THREAD)
+    if n_threads <= 1:
+        stripe_kernel(0, STRIPES, *arguments)
         return
-    edges = [n_tiles * part // n_threads for part in range(n_threads + 1)]
+    edges = [STRIPES * part // n_threads for part in range(n_threads + 1)]
     with ThreadPoolExecutor(n_threads - 1) as pool:
-        others = [pool.submit(tile_kernel, edges[part], edges[part + 1], *arguments) for part in range(1, n_threads)]
-        tile_kernel(0, edges[1], *arguments)
+        others = [pool.submit(stripe_kernel, edges[part], edges[part + 1], *arguments) for part in range(1, n_threads)]
+        stripe_kernel(0, edges[1], *arguments)
         for other in others:
             other.result()
+
+
+@kernel
+def first_tile(stripe: int, n_lockboxes: int) -> int:
+    return (n_lockboxes + TILE - 1) // TILE * stripe // STRIPES
 
 
 @kernel
