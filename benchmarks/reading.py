@@ -1,4 +1,4 @@
-"""Reading a file of 500 assets x 6,300 bars, against pandas.read_csv alone on the same file."""
+"""Reading 500 assets x 6,300 bars, against pandas.read_csv alone on the same files."""
 
 import tempfile
 from collections.abc import Iterator
@@ -17,8 +17,10 @@ def cases() -> Iterator[Case]:
     shapes = {
         "a column per asset": (prices, {}),
         "a column per asset, in cents": (cents, {}),
+        "a column per asset, to 6 decimals": ((prices + 1).round(6), {}),
         "semicolons and decimal commas": (cents, {"sep": ";", "decimal": ","}),
-        "a row per date and ticker": (cents.stack().rename("Close"), {}),
+        "a row per date and ticker": (prices.stack().rename("Close"), {}),
+        "a row per date and ticker, in cents": (cents.stack().rename("Close"), {}),
     }
     with tempfile.TemporaryDirectory() as folder:
         for number, (shape, (table, dialect)) in enumerate(shapes.items()):
@@ -26,3 +28,10 @@ def cases() -> Iterator[Case]:
             table.to_csv(path, **dialect)
             ours, baseline = partial(ub.read_prices, path), partial(pd.read_csv, path, **dialect)
             yield Case(f"read_prices, 500 x 6,300, {shape}", timed(ours, 3), timed(baseline, 3), "read_csv", 1 / 3)
+        files = [Path(folder) / f"{asset}.csv" for asset in cents]
+        for file, (_, close) in zip(files, cents.items(), strict=True):
+            pd.DataFrame(dict.fromkeys(["Open", "High", "Low", "Close", "Adj Close", "Volume"], close)).to_csv(file)
+        each = timed(lambda: [pd.read_csv(file) for file in files], 3)
+        yield Case(
+            "read_prices, 500 x 6,300, a file per asset", timed(partial(ub.read_prices, files), 3), each, "read_csv"
+        )

@@ -26,7 +26,7 @@ def with_price(value):
         (pd.concat([PRICES, PRICES[1:2]]), "2024-01-30 appears more than once"),
         (PRICES[1:2], "at least 2 rows.*2024-01-30"),
         (PRICES.assign(C=np.nan), "'C' has no price"),
-        (PRICES.reset_index(), "Dates belong in the index"),
+        (PRICES.assign(Listed=PRICES.index), "Dates belong in the index"),
         (PRICES.set_axis(list("abcdefg")), "dates or row numbers"),
         (PRICES.set_axis([f"0{day}/02/2024" for day in range(1, 8)]), "ambiguous"),
         (pd.concat({"x": PRICES, "y": PRICES}, axis=1), "several levels"),
@@ -192,3 +192,29 @@ def test_a_missing_extra_is_named(monkeypatch):
         ub.sample("sp500")
     with pytest.raises(ub.ParameterError, match="Did you mean 'sp500'"):
         ub.sample("s&p500")
+
+
+WHOLE = PRICES.dropna().rename_axis(index="Date", columns="Ticker").iloc[:, ::-1]
+FIELDS = pd.concat({"Close": 2 * WHOLE, "Adj Close": WHOLE}, axis=1, names=["Price"])
+RESHAPED = {
+    "dates in a column": WHOLE.reset_index(),
+    "dates as text": WHOLE.set_axis(WHOLE.index.astype(str)).reset_index(),
+    "dates as numbers": WHOLE.set_axis(WHOLE.index.strftime("%Y%m%d").astype(int)),
+    "yfinance without its index": FIELDS.reset_index(),
+    "yfinance stacked": FIELDS.stack(),
+    "tickers before dates": FIELDS.stack().swaplevel(),
+    "a row per date and ticker": FIELDS.stack().reset_index(),
+    "stacked closes": WHOLE.stack(),
+}
+
+
+@pytest.mark.parametrize("frame", RESHAPED.values(), ids=RESHAPED)
+def test_a_reshaped_frame_keeps_its_dates_and_assets(frame):
+    prices = ub.Market(frame).prices
+    assert (list(prices.index), list(prices)) == (list(WHOLE.index), list(WHOLE))
+    assert_allclose(prices, WHOLE)
+
+
+def test_a_long_frame_with_a_repeated_row_is_refused():
+    with pytest.raises(ub.DataError, match="appears more than once for 'B'"):
+        ub.Market(pd.concat([FIELDS.stack()] * 2))

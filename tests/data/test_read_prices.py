@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import shutil
 import zipfile
 
 import numpy as np
@@ -86,6 +87,30 @@ ONE_ASSET = {
     "year, month and day": lines("Year,Month,Day,Close", lambda d, p: f"{d.year},{d.month},{d.day},{p}"),
     "initials": lines("v,o,c,h,l,t", lambda d, p: f"900,1,{p},2,1,{d.timestamp():.0f}"),
     "another name for adjusted": lines("Date,Close,AdjCl,Unadjusted Close", lambda d, p: f"{d:%F},2,{p},2"),
+    **{
+        name: lines(f"Date,{name}", lambda d, p: f"{d:%F},{2 * p},{p}")
+        for name in (
+            "Schluss,Bereinigter Schlusskurs",
+            "Cierre*,Cierre ajus.**",
+            "Clôture,Clôture ajustée",
+            "終値,調整後終値",
+            "종가,수정종가",
+            "NAV,Adjusted NAV",
+            "Non-adjusted Close,Adj Close",
+        )
+    },
+    "Turkish": lines("Tarih;Açılış;Kapanış", lambda d, p: f"{d:%F};1;{p}"),  # noqa: RUF001
+    "a fund": lines("Date,Unit Price,Units Outstanding", lambda d, p: f"{d:%F},{p},5000"),
+    "a return beside the price": lines("Date,Price,Return", lambda d, p: f"{d:%F},{p},-0.01"),
+    "tabs, with commas in dates": lines("Date\tOpen\tClose", lambda d, p: f"{d:%b %d, %Y}\t1\t{p:,}"),
+    "German weekdays": lines("Datum;Kurs", lambda d, p: f"Mo, {d:%d.%m.%Y};{german(p)}"),
+    "Italian months": lines("Data;Chiusura", lambda d, p: f"{d.day} {'marzo' if d.month == 3 else 'aprile'} 2024;{p}"),
+    "half swapped by a spreadsheet": lines(
+        "Date,Close", lambda d, p: f"{d:%d/%m/%Y},{p}" if d.day > 12 else f"{d:%Y-%d-%m},{p}"
+    ),
+    "two spellings, not swapped": lines(
+        "Date,Close", lambda d, p: f"{d:%d/%m/%Y},{p}" if d.day > 12 else f"{d:%F},{p}"
+    ),
     "no header": lines("", lambda d, p: f"{d:%F},{p}"),
     "names with the ticker": lines("Date,AAA.Open,AAA.Close,AAA.Adjusted,mavg", lambda d, p: f"{d:%F},1,2,{p},3"),
     "a second row for the ticker": lines("Date,Close,High\n,AAA,AAA", lambda d, p: f"{d:%F},{p},3"),
@@ -120,6 +145,13 @@ SEVERAL_ASSETS = {
     "tuples": BY_TICKER.set_axis(list(map(str, BY_TICKER)), axis=1).to_csv(),
     "long, day first": LONG.to_csv(index=False, date_format="%d-%m-%Y"),
     "long with other names": LONG[["Date", "Name", "Close"]].to_csv(index=False, header=["when", "what", "level"]),
+    "long with several columns of words": LONG[["Date", "Name", "Close"]]
+    .assign(Unit="EUR", Sector="Technology")
+    .to_csv(index=False, sep=";", decimal=",", header=["Datum", "Papier", "Kurs", "Einheit", "Branche"]),
+    "each ticker written once": LONG.sort_index().assign(Name=lambda t: t.Name.drop_duplicates()).to_csv(index=False),
+    "currencies below the names": ",AAA,BBB\nDate,USD,USD\n" + PRICES.to_csv(header=False),
+    "weights above and statistics below": WIDE.replace("BBB", "BBB\nWeight,0.5,0.5") + "Std Dev,1.5,2.5\n",
+    "a word for a blank, late in the file": WIDE + "2024-04-15,n.a.,n.a.\n",
     "long in two zones": LONG.assign(
         Date=[
             in_zone(d, "Asia/Tokyo" if n == "AAA" else "America/New_York")
@@ -182,6 +214,48 @@ def test_workbooks_and_parquet(tmp_path, table):
     same(ub.read_prices(tmp_path / "p.xlsx"))
 
 
+@pytest.mark.parametrize(
+    "table", [PRICES.reset_index(), BY_TICKER.stack(0), BY_TICKER.stack(0).swaplevel().sort_index()]
+)
+def test_a_sheet_with_a_margin_and_merged_rows(tmp_path, table):
+    table.to_excel(tmp_path / "p.xlsx", startrow=3, startcol=2)
+    same(ub.read_prices(tmp_path / "p.xlsx"))
+
+
+def test_a_sheet_with_whole_lines_in_one_column(tmp_path):
+    pd.Series(WIDE.splitlines()).to_excel(tmp_path / "p.xlsx", index=False, header=False)
+    same(ub.read_prices(tmp_path / "p.xlsx"))
+
+
+def test_cells_shown_as_percentages_are_not_divided_again(tmp_path):
+    with pd.ExcelWriter(tmp_path / "p.xlsx", engine="openpyxl") as book:
+        (PRICES.pct_change() * [1, 100]).to_excel(book, sheet_name="Returns")
+        for cell in book.sheets["Returns"]["B"]:
+            cell.number_format = "0.00%"
+    same(ub.read_prices(tmp_path / "p.xlsx", values="percent"), PRICES / PRICES.iloc[0])
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1, None)], ids=["all reversed", "all but the fields reversed"])
+def test_merged_headers_over_reversed_columns_are_refused(tmp_path, rows):
+    BY_TICKER.swaplevel(axis=1).sort_index(axis=1).to_excel(tmp_path / "p.xlsx")
+    cells = pd.read_excel(tmp_path / "p.xlsx", header=None, dtype=object).to_numpy(copy=True)
+    cells[rows] = cells[rows, ::-1].copy()
+    pd.DataFrame(cells).to_excel(tmp_path / "p.xlsx", header=False, index=False)
+    with pytest.raises(ub.DataError, match="dates must be the first column"):
+        ub.read_prices(tmp_path / "p.xlsx")
+
+
+def test_parquet_in_partitions_with_epoch_times(tmp_path):
+    LONG.assign(Date=LONG.Date.dt.as_unit("ms").astype("int64")).to_parquet(tmp_path / "p", partition_cols=["Name"])
+    same(ub.read_prices(tmp_path / "p"))
+
+
+def test_a_folder_loses_no_workbook_in_silence(write):
+    write(b"PK\x03\x04", "in/BBB.ods")
+    with pytest.raises(ub.DataError, match=r"BBB\.ods.*Save it as \.xlsx"):
+        ub.read_prices(write(bars("AAA").to_csv(), "in/AAA.csv").parent)
+
+
 def test_several_sheets(tmp_path):
     for name, sheets in {"each": {name: bars(name) for name in PRICES}, "two": {"A": PRICES * 2, "B": PRICES}}.items():
         with pd.ExcelWriter(tmp_path / f"{name}.xlsx") as book:
@@ -210,6 +284,8 @@ def test_a_file_per_asset(write, tmp_path):
         f"{tmp_path}/in*/*.csv*",
         tmp_path / "all.zip",
         f"{tmp_path}/by folder/**/*.csv",
+        tmp_path / "by folder",
+        shutil.make_archive(tmp_path / "folders", "zip", tmp_path / "by folder"),
     ):
         same(ub.read_prices(path))
     same(ub.read_prices(files[::-1]), PRICES[["BBB", "AAA"]])
@@ -261,6 +337,17 @@ def test_returns_are_read_only_when_declared(write, values, table, caught):
         ub.read_prices(write(table.to_csv()))
 
 
+def test_returns_that_are_never_negative_are_caught(write):
+    with pytest.raises(ub.DataError, match="look like returns"):
+        ub.read_prices(write((RETURNS.abs() + 0.001).to_csv()))
+    same(ub.read_prices(write((PRICES / 1e5).to_csv())), PRICES / 1e5)
+
+
+def test_declared_returns_are_found_beside_prices(write):
+    long = RETURNS.rename_axis(columns="TICKER").stack().to_frame("RET").assign(PRC=5.5)
+    assert_allclose(ub.read_prices(write(long.to_csv()), values="returns").prices, PRICES / PRICES.iloc[0])
+
+
 def test_prices_near_one_are_prices(write):
     same(ub.read_prices(write((PRICES / PRICES.mean()).to_csv())), PRICES / PRICES.mean())
 
@@ -275,6 +362,30 @@ AMBIGUOUS = {
         "--decimal",
         {"decimal": ","},
         AAA.round(),
+    ),
+    "1.234 after a dotted date": (
+        lines("Date\tAAA", lambda d, p: f"{d:%d.%m.%Y}\t{german(round(p))[:-3]}"),
+        "--decimal",
+        {"decimal": ","},
+        AAA.round(),
+    ),
+    "bars with no header": (
+        lines("", lambda d, p: f"{d:%Y.%m.%d},00:00,1.5,{p}"),
+        "--price-column",
+        {"price_column": "column 4"},
+        AAA,
+    ),
+    "a volume in an unknown language": (
+        lines("Date,Záró,Forgalom", lambda d, p: f"{d:%F},{p},{1000 * (1 + d.day % 3)}"),
+        "--price-column",
+        {"price_column": "Záró"},
+        AAA,
+    ),
+    "a ticker beside unknown names": (
+        lines("gvkey,datadate,tic,prccd", lambda d, p: f"1690,{d:%Y%m%d},AAA,{p}"),
+        "--price-column",
+        {"price_column": "prccd"},
+        AAA,
     ),
     "bid and ask": (
         lines("Date,Bid,Ask", lambda d, p: f"{d:%F},{p},{p + 1}"),
@@ -350,6 +461,12 @@ REFUSED = {
     "an asset twice": (WIDE.replace("BBB", "AAA"), "'AAA' appears more than once"),
     "both orders": ("Date,A\n13/01/2024,1\n01/14/2024,2\n", "mix two orders"),
     "the year perhaps first": (PRICES.to_csv(date_format="%y-%m-%d"), "year may come first"),
+    "no year": (PRICES.to_csv(date_format="%b %d"), "'Mar 01' has no year"),
+    "six digits for a date": (PRICES.to_csv(date_format="%y%m%d"), "'240301' is not a date"),
+    "swapped dates in no order": (
+        "Date,A\n14/03/2024,1\n2024-01-03,1\n15/03/2024,1\n2024-04-03,1\n",
+        "swapped the day and the month",
+    ),
     "both marks": ("Date;A\n2024-01-02;1,5\n2024-01-03;1.6\n", "mix decimal points"),
     "an open quote": (with_line(5, '2024-03-06,1200,50,"note', WIDE.replace("\n", ",x\n")), "Line 5 has a quotation"),
     "a lost field": (with_line(5, "2024-03-06,1,2,1200,900", bars("AAA").to_csv()), "Line 5 has fewer fields"),

@@ -8,7 +8,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import DataError, require_choice
 from ..market import Market
-from ..market.findings import unit_factors
+from ..market.findings import LEAST_UNIT_MOVE, unit_factors
 from ..market.market import FIELDS
 from ..market.validation import bar_name, refuse_where
 
@@ -18,9 +18,10 @@ UNIT_ERRORS = ("stop", "repair", "keep")
 def settle_units(market: Market, action: str) -> Market:
     """Stop at a move of about 100 or 1,000 times, put the prices before it in the later unit, or let it stand."""
     require_choice("unit_errors action", action, UNIT_ERRORS)
+    if action == "keep" or 1 / LEAST_UNIT_MOVE < market.moves.min() <= market.moves.max() < LEAST_UNIT_MOVE:
+        return market
     factors = unit_factors(market.moves)
-    slips = np.argwhere(factors != 1)
-    if action == "keep" or not len(slips):
+    if not len(slips := np.argwhere(factors != 1)):
         return market
     prices = market.prices
     if action == "stop":
@@ -48,9 +49,9 @@ def require_prices(table: pd.DataFrame) -> None:
     values = table.to_numpy()[:, :50][:2_000]
     columns = [column[np.isfinite(column)] for column in values.T]
     columns = [column for column in columns if len(column) > 1]
-    if sum((column < 0).mean() > 0.1 for column in columns) * 2 >= max(len(columns), 1):
+    if sum(map(_scatters_around_zero, columns)) * 2 >= max(len(columns), 1):
         raise DataError(
-            "Many of the numbers are negative, so they look like returns and not prices. Say so with values='returns', "
+            "The numbers scatter around 0, so they look like returns and not prices. Say so with values='returns', "
             "or 'percent' if 1.5 means 1.5% (--values)."
         )
     least_bars = 5 if len(columns) > 2 else 15
@@ -59,6 +60,12 @@ def require_prices(table: pd.DataFrame) -> None:
             "The numbers scatter around 1 with no trend, so they look like price relatives and not prices. "
             "Say which with values='relatives' or values='prices' (--values)."
         )
+
+
+def _scatters_around_zero(column: Floats) -> bool:
+    """Many are negative; or all are small, and each is far from the one before."""
+    size = np.median(np.abs(column))
+    return bool((column < 0).mean() > 0.1 or (column.max() < 0.2 and np.median(np.abs(np.diff(column))) > size / 2))
 
 
 def _scatters_around_one(column: Floats) -> bool:
@@ -84,18 +91,21 @@ def as_relatives(table: pd.DataFrame, values: str) -> pd.DataFrame:
 
 
 def look_like_bars(columns: Sequence[Floats]) -> bool:
-    """Whether, whatever their names, four of a few columns are an open and a close between a high and a low."""
-    if not 4 <= len(columns) <= 12:
+    """Whether, whatever their names, a few columns hold a volume, or an open and a close between a high and a low."""
+    if not 2 <= len(columns) <= 12:
         return False
     table = np.column_stack([column[:500] for column in columns])
     table = table[(np.isfinite(table) & (table > 0)).all(axis=1)]
     if len(table) < 10:
         return False
     logs = np.log(table)
+    steps = np.median(np.abs(np.diff(logs, axis=0)), axis=0)
+    if ((table % 1 == 0).all(axis=0) & (table.min(axis=0) > 100) & (steps > max(0.1, 4 * steps.min()))).any():
+        return True
     above = (logs[:, :, None] >= logs[:, None, :]).mean(axis=0)
     for high, low in np.argwhere((above > 0.98) & (above.T < 0.5)):
         inside = [n for n in np.flatnonzero((above[high] > 0.98) & (above[:, low] > 0.98)) if n not in (high, low)]
         crossing = any(above[a, b] < 0.85 and above[b, a] < 0.85 for a in inside for b in inside)
-        if crossing and np.median(logs[:, high] - logs[:, low]) < 5 * np.median(np.abs(np.diff(logs[:, inside[0]]))):
+        if crossing and np.median(logs[:, high] - logs[:, low]) < 5 * steps[inside[0]]:
             return True
     return False

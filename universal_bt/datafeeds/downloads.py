@@ -16,7 +16,7 @@ from rich.progress import track
 
 from ..errors import DataError, ParameterError, SaveError, require_choice
 from ..market import Market
-from ..market.layout import adjusted
+from ..market.layout import adjusted, as_tables
 from ..market.validation import bar_name, require_size, span_of
 from ..rules import Rules
 from . import history
@@ -230,7 +230,8 @@ def _market(histories: Mapping[str, History], notes: Sequence[str]) -> Market:
     bars = {ticker: own.bars.tz_convert(zone) if zone else own.bars for ticker, own in histories.items()}
     require_size(max(map(len, bars.values())), len(bars))
     whole = pd.concat(bars, axis=1, sort=True)
-    fields = adjusted({role: whole.xs(role, axis=1, level=1) for role in COLUMNS})
+    by_role = {role: whole.xs(role, axis=1, level=1).to_numpy() for role in COLUMNS}
+    fields = as_tables(adjusted(by_role), whole.index, list(bars))
     return Market(fields.pop("close"), name="Yahoo", fields=fields, notes=list(dict.fromkeys(notes)))
 
 

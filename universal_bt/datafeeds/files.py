@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ..errors import DataError, require_choice
 from ..market import Market
-from ..market.layout import Tables, first_known
+from ..market.layout import Tables
 from ..market.validation import require_size
+from .assembly import combined
 from .checks import UNIT_ERRORS, as_relatives, require_prices, settle_units
-from .opening import Paths, find_files, naming, open_file, stem_of
+from .opening import Paths, asset_names, find_files, naming, open_file, stem_of
 from .options import Options
-from .reading import merged, read_tables
+from .reading import read_tables
 from .schema import find_schema, listed, spelling
 
 
@@ -70,7 +69,7 @@ def read_prices(
     parts = list(_read_all(files, options, notes))
     name = stem_of(files[0]) if len(files) == 1 else files[0].resolve().parent.name
     with naming(str(files[0]) if len(files) == 1 else f"{files[0]} and {len(files) - 1} more"):
-        fields = _combined(parts)
+        fields = combined(parts)
         closes = fields.pop("close")
         if wanted is not None:
             closes = closes[[spelling("asset", asset, closes.columns) for asset in wanted]]
@@ -84,10 +83,8 @@ def read_prices(
 
 
 def _read_all(files: Sequence[Path], options: Options, notes: list[str]) -> Iterator[Tables]:
-    # In AAPL/prices.csv and MSFT/prices.csv, the folders name the assets.
-    by_folder = len({stem_of(file) for file in files}) == 1 < len({file.resolve().parent for file in files})
     assets: set[str] = set()
-    for file in files:
+    for file, name in zip(files, asset_names([file.absolute() for file in files]), strict=True):
         with naming(str(file)):
             for part in open_file(file, options):
                 with naming(part.place):
@@ -96,35 +93,9 @@ def _read_all(files: Sequence[Path], options: Options, notes: list[str]) -> Iter
                         raise DataError(
                             f"Several sheets hold tables: {listed(part.sheets)}. Choose with sheet (--sheet)."
                         )
-                    asset = part.name or (file.resolve().parent.name if by_folder else stem_of(file))
-                    tables = read_tables(part.grid, schema, options, asset)
+                    tables = read_tables(part.grid, schema, options, part.name or name)
                 if schema.left_out:
                     notes.append(f"Left out of {file.name}, as they hold no numbers: {listed(schema.left_out)}.")
-                assets.update(tables["close"].columns)
+                assets.update(tables["close"].columns.tolist())
                 require_size(0, len(assets))
                 yield tables
-
-
-def _combined(parts: Sequence[Tables]) -> Tables:
-    """Every asset on every bar. Files may share an asset if they agree wherever they overlap."""
-    if len(parts) == 1:
-        return parts[0]
-    kinds = {_kind(part["close"].index) for part in parts}
-    if len(kinds) > 1:
-        raise DataError(f"The files cannot be lined up: they mix {' and '.join(sorted(kinds))}.")
-    zone = getattr(parts[0]["close"].index, "tz", None)
-    tables = {}
-    for key in dict.fromkeys(key for part in parts for key in part):
-        own = [part[key].tz_convert(zone) if zone else part[key] for part in parts if key in part]
-        tables[key] = merged(own, strict=key == "close")
-    if "unadjusted" in tables:
-        tables["unadjusted"] = first_known([tables["unadjusted"], tables["close"]])
-    return tables
-
-
-def _kind(index: pd.Index) -> str:
-    if not isinstance(index, pd.DatetimeIndex):
-        return "rows without dates"
-    if index.tz is None and index.is_normalized:
-        return "daily bars"
-    return f"times of day {'without' if index.tz is None else 'with'} a time zone"

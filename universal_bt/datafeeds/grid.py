@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..errors import DataError, LimitError
+from ..market.dates import looks_like_date
 from ..market.validation import MAX_ASSETS
 from .header import fields_and_assets, find_header, is_number, is_value
-from .numbers import PADDING
+from .numbers import PADDING, blocks_of
+from .options import Options
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 8 * MAX_ASSETS
@@ -24,10 +26,12 @@ UNNAMED = "column"
 """With its number, what a column is called in a table without a header."""
 
 _SEPARATORS = ",;\t| "
-_HEAD_LINES, _HEAD_ROWS = 2_000, 60
+_HEAD_LINES, _HEAD_ROWS, _ENOUGH_DATES = 2_000, 60, 8
 _BLANK_CELLS = ["", "null", "NaN", "nan", "#N/A", "N/A", "-"]
 """The commonest, taken out early for speed. NA is not here, as it is a ticker too."""
-_LINE = re.compile(rb"[^\n]*\n")
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|\Z)")
+_FRACTION = re.compile(r"-?\d+\.\d+")
+_DOTTED_DATE = re.compile(r"\s*\d\d?\.\d\d?\.\d\d")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Grid:
     first_line: int = 1
     """The file's line that holds the first row."""
     point_is_usual: bool = True
-    """False for a separator that goes with decimal commas."""
+    """False for semicolons, or dates such as 31.01.2024, which go with decimal commas."""
     short_rows: Sequence[int] = ()
     """The rows that had fewer fields than the header."""
 
@@ -72,23 +76,27 @@ def grid_from_frame(frame: pd.DataFrame) -> Grid:
 
 
 def _typed(column: pd.Series | pd.Index) -> pa.Array:
-    if column.dtype.kind in "fiu":
+    if column.dtype.kind == "f":
         return pa.array(column.to_numpy(dtype=np.float64, na_value=np.nan), from_pandas=True)
-    if column.dtype.kind == "M":
+    if column.dtype.kind in "iuM":
         return pa.array(column)
     return pa.array(
         [None if missing else str(cell) for cell, missing in zip(column, column.isna(), strict=True)], pa.string()
     )
 
 
-def grid_from_rows(rows: Iterable[Sequence[str]], date_column: str | None) -> Grid:
+def grid_from_rows(rows: Sequence[Sequence[str]], options: Options) -> Grid:
     """A sheet of a workbook."""
+    margin = min((next(n for n, cell in enumerate(row) if cell) for row in rows if any(row)), default=0)
+    cells = [[" ".join(cell.splitlines()) for cell in row[margin:]] for row in rows]
+    if not any(any(row[1:]) for row in cells):  # A spreadsheet that expects another separator keeps each line whole.
+        return grid_from_text("\n".join(map("".join, cells)).encode(errors="replace"), options)
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([" ".join(cell.splitlines()) for cell in row] for row in rows)
-    return grid_from_text(text.getvalue().encode(errors="replace"), date_column, separator=",")
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    return grid_from_text(text.getvalue().encode(errors="replace"), options, separator=",")
 
 
-def grid_from_text(data: bytes, date_column: str | None, separator: str | None = None) -> Grid:
+def grid_from_text(data: bytes, options: Options, separator: str | None = None) -> Grid:
     """Delimited text in UTF-8, with any of the usual separators."""
     opening = data[:400].decode(errors="ignore").lstrip()
     if opening.startswith(("{", "[{", "<!", "<?", "<html", "<HTML")):
@@ -96,10 +104,7 @@ def grid_from_text(data: bytes, date_column: str | None, separator: str | None =
         raise DataError(f"It holds {kind} and not a table of prices. It starts: {' '.join(opening.split())[:200]}")
     if b"\0" in data:
         raise DataError("It is not text. Give CSV or other delimited text, an .xlsx workbook or a .parquet file.")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    data += b"" if data.endswith(b"\n") else b"\n"
-    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    n_lines = _count_lines(data)
     require_cells(n_lines, 1)
     separator = separator or _separator(data)
     try:
@@ -108,19 +113,30 @@ def grid_from_text(data: bytes, date_column: str | None, separator: str | None =
         raise DataError(f"Its first lines are not a table: {error}.") from error
     if not head:
         raise DataError("It is empty.")
-    header = find_header([row for row, _, _ in head], date_column)
+    header = find_header([row for row, _, _ in head], options.date_column)
     if header.height >= len(head):
         raise DataError("It has no rows of prices below its header.")
     _, skipped_lines, skipped_bytes = head[header.height - 1] if header.height else ([], 0, 0)
     names = header.names or [f"{UNNAMED} {n + 1}" for n in range(max(len(row) for row, _, _ in head))]
     require_cells(n_lines, len(names))
-    body = memoryview(data)[skipped_bytes:]
-    columns = None if separator == " " else _columns(body, separator, len(names), n_lines - skipped_lines)
-    short_rows: list[int] = []
+    point_is_usual = separator != ";" and not any(map(_DOTTED_DATE.match, head[header.height][0][:3]))
+    body, n_rows = memoryview(data)[skipped_bytes:], n_lines - skipped_lines
+    columns, short_rows = None, list[int]()
+    # Here no number can hold a comma, so fractions can be parsed at once, which is quicker than by way of text.
+    if separator == "," and point_is_usual and options.decimal != "," and data.find(b'"', skipped_bytes) < 0:
+        fractions = {n for n, cell in enumerate(head[-1][0][: len(names)]) if n and _FRACTION.fullmatch(cell)}
+        columns = _columns(body, separator, len(names), n_rows, fractions)
+    if columns is None and separator != " ":
+        columns = _columns(body, separator, len(names), n_rows)
     if columns is None:
         evened, short_rows, n_rows = _evened(body, separator, len(names), skipped_lines)
         columns = _columns(memoryview(evened), ",", len(names), n_rows) or []
-    return Grid(names, header.assets, columns, skipped_lines + 1, separator != ";", short_rows)
+    return Grid(names, header.assets, columns, skipped_lines + 1, point_is_usual, short_rows)
+
+
+def _count_lines(data: bytes) -> int:
+    end = b"\n" if b"\n" in data else b"\r"
+    return sum(int(np.count_nonzero(block == ord(end))) for block in blocks_of(data)) + (not data.endswith(end))
 
 
 def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -129,21 +145,24 @@ def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterato
 
 
 def _separator(data: bytes) -> str:
-    """The one that cuts the most cells that are dates or numbers, as a share of all."""
+    """The one that leaves the largest share of the text in cells that are dates or numbers."""
     lines = (data[line.start() : min(line.end(), line.start() + 500)] for line in _LINE.finditer(data))
-    numbered = (line.decode(errors="ignore") for line in islice(lines, _HEAD_LINES) if re.search(rb"\d", line))
+    numbered = (
+        line.decode(errors="ignore").rstrip("\r\n") for line in islice(lines, _HEAD_LINES) if re.search(rb"\d", line)
+    )
     head = list(islice(numbered, _HEAD_ROWS))[-8:]
 
     def share(separator: str) -> float:
         cells = [cell.strip() for line in head for row in _rows([line], separator) for cell in row if cell.strip()]
-        return sum(map(is_value, cells)) / max(len(cells), 1)
+        return sum(len(cell) for cell in cells if is_value(cell)) / max(sum(map(len, cells)), 1)
 
-    return max((mark for mark in _SEPARATORS if any(mark in line for line in head)), key=share, default=",")
+    marks = [mark for mark in _SEPARATORS if any(mark in line for line in head)] or [","]
+    return max(marks, key=share) if len(marks) > 1 else marks[0]
 
 
 def _head(data: bytes, separator: str) -> Iterator[tuple[list[str], int, int]]:
-    """Each row that is not empty, with the lines and the bytes that have been read by its end."""
-    n_lines = n_bytes = 0
+    """Each row that is not empty, until most have dates, with the lines and the bytes read by its end."""
+    n_lines = n_bytes = lead = 0
 
     def lines() -> Iterator[str]:
         nonlocal n_lines, n_bytes
@@ -155,18 +174,23 @@ def _head(data: bytes, separator: str) -> Iterator[tuple[list[str], int, int]]:
     for row in _rows(lines(), separator):
         if any(cell.strip(PADDING) for cell in row):
             yield row, n_lines, n_bytes
+            lead += 1 if any(map(looks_like_date, row[:3])) else -1
+            if lead >= _ENOUGH_DATES:
+                return
 
 
-def _columns(body: memoryview, separator: str, width: int, n_rows: int) -> list[pa.Array] | None:
-    """The columns as text, if every line is a row of this width."""
+def _columns(
+    body: memoryview, separator: str, width: int, n_rows: int, floats: Container[int] = ()
+) -> list[pa.Array] | None:
+    """The columns as text, or as floats where asked, if every line is such a row."""
     names = [str(n) for n in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 23, 200 * width)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 22, 200 * width)),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types={name: pa.float64() if n in floats else pa.string() for n, name in enumerate(names)},
                 check_utf8=False,
                 null_values=_BLANK_CELLS,
                 strings_can_be_null=True,

@@ -15,7 +15,7 @@ from .numbers import BLANKS, CURRENCY, PADDING
 Row = Sequence[str]
 
 _NUMBER = re.compile(
-    rf"=?\"?[-+(\u2212]?({CURRENCY})?[-+ ]?\d*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?({CURRENCY}|[%KMB])?[)\"]?"
+    rf"=?\"?[-+(\u2212]?({CURRENCY})?[-+ ]?\d*[.,]?\d[\d.,' \xa0\u202f]*([eE][-+]?\d+)?({CURRENCY}|[%KMB])?[)\"]?"
 )
 _FRACTION = re.compile(r"\d[.,]\d")
 _SAMPLED_CELLS = 12
@@ -59,7 +59,8 @@ def find_header(raw_rows: Sequence[Row], date_column: str | None) -> Header:
         raise DataError("The dates run across the top. Transpose the table, so that each row is a date.")
     width = max(map(len, rows[main:]))
     block = [[*row, *[""] * width][:width] for row in rows[max(main - 2, 0) : last + 1]]
-    return Header(*_levels(block, min(main, 2)), last + 1)
+    dates_last = last + 1 < len(rows) and looks_like_date(rows[last + 1][-1]) and is_number(rows[last + 1][0])
+    return Header(*_levels(block, min(main, 2), dates_last), last + 1)
 
 
 def _sample(row: Row) -> list[str]:
@@ -100,7 +101,7 @@ def _label_rows(rows: Sequence[Row]) -> list[int]:
     ]
 
 
-def _levels(block: list[list[str]], main: int) -> tuple[list[str], list[str] | None]:
+def _levels(block: list[list[str]], main: int, dates_last: bool) -> tuple[list[str], list[str] | None]:
     """The names, and the assets if a neighbouring row holds them, as yfinance and Bloomberg write it."""
     names = block[main]
     # pandas puts the index's name on a row of its own.
@@ -112,8 +113,15 @@ def _levels(block: list[list[str]], main: int) -> tuple[list[str], list[str] | N
             continue
         upper = list(accumulate(block[top], _or_merged))
         if both := fields_and_assets(upper, block[top + 1]):
+            if dates_last:
+                raise DataError("Under a header of two rows, fields and assets, the dates must be the first column.")
             return both
-    return block[main], None
+    names = block[main]
+    # A row of currencies may lie between the assets' names and their prices.
+    if main and len(set(names[1:])) < len(names[1:]) and all(0 < len(name) <= 3 for name in names[1:]):
+        above = block[main - 1][1:]
+        return [names[0], *above] if all(above) else names, None
+    return names, None
 
 
 def _or_merged(before: str, cell: str) -> str:

@@ -1,11 +1,12 @@
 """Numbers as files spell them: currency signs, thousands marks, decimal commas, and words for a blank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats
 from ..errors import DataError
@@ -18,6 +19,7 @@ _NOISE = rf"{CURRENCY}|[\s\pZ'\x{{2019}}\"+]|^="
 _SCALES = {"%": 1e-2, "K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
 _BLANKS = pa.array([*BLANKS, None])
 _FIRST_ROWS = 100
+_BLOCK_BYTES = 1 << 18
 _OTHER = {".": ",", ",": "."}
 _SPELLINGS = {
     mark: rf"^-?((\d+|[1-9]\d{{0,2}}(\{other}\d{{2,3}})*\{other}\d{{3}})(\{mark}\d*)?|\{mark}\d+)([eE]-?\d+)?$"
@@ -55,17 +57,29 @@ def _characters(cells: pa.Array) -> bytes:
     return bytes(cells.buffers()[2] or b"")
 
 
+def blocks_of(data: bytes | pa.Buffer) -> Iterator[NDArray[np.uint8]]:
+    """Text in pieces that stay in the processor's cache while they are searched."""
+    codes = np.frombuffer(data, np.uint8)
+    return (codes[start : start + _BLOCK_BYTES] for start in range(0, len(codes), _BLOCK_BYTES))
+
+
+def _has_any(cells: pa.Array, signs: bytes) -> bool:
+    texts = (block.tobytes() for block in blocks_of(cells.buffers()[2] or b""))
+    return any(sign in text for text in texts for sign in signs)
+
+
 def _plain(cells: pa.Array, mark: str) -> Numbers | None:
     """The quick way, for a column of bare numbers and blanks."""
-    if cells.type == pa.string():
-        characters = _characters(cells)
-        if _OTHER[mark].encode() in characters:
+    if cells.type == pa.float64():
+        return Numbers(cells.to_numpy(zero_copy_only=False), np.zeros(len(cells), dtype=np.bool_))
+    is_text = cells.type == pa.string()
+    if is_text and mark == ",":
+        if b"." in (characters := _characters(cells)):
             return None
-        if mark == ",":
-            buffers = [*cells.buffers()[:2], pa.py_buffer(characters.translate(bytes.maketrans(b",", b".")))]
-            cells = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
-        if any(sign in characters for sign in (b" ", b"N", b"l")):  # Padding, or NA or null.
-            cells = pc.if_else(blank_cells(cells), None, pc.utf8_trim(cells, PADDING))
+        buffers = [*cells.buffers()[:2], pa.py_buffer(characters.translate(bytes.maketrans(b",", b".")))]
+        cells = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+    if is_text and _has_any(cells, b" Nl"):  # Padding, or NA or null.
+        cells = pc.if_else(blank_cells(cells), None, pc.utf8_trim(cells, PADDING))
     try:
         pc.cast(cells[:8], pa.float64(), safe=False)  # Failing on every cell is slow.
         values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -81,7 +95,7 @@ class _Spelt:
         self._cells, bare = cells, pc.fill_null(cells, "")
         if _characters(cells).translate(None, b"0123456789.,"):
             bare = pc.replace_substring_regex(pc.replace_substring(bare, "\u2212", "-"), _NOISE, "")
-        if b"(" in _characters(bare):
+        if _has_any(bare, b"("):
             bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")
         self._suffix = pc.index_in(pc.utf8_slice_codeunits(bare, -1), pa.array(list(_SCALES)))
         self._bare = pc.if_else(pc.is_valid(self._suffix), pc.utf8_slice_codeunits(bare, 0, -1), bare)
@@ -107,7 +121,7 @@ class _Spelt:
 def _mark(columns: Sequence[pa.Array], point_is_usual: bool) -> str:
     """The mark of the first numbers that can be read only one way."""
     open_marks = "," if point_is_usual else ",."
-    if not any(mark.encode() in _characters(cells) for cells in columns for mark in open_marks):
+    if not any(_has_any(cells, open_marks.encode()) for cells in columns):
         return "."
     doubtful = None
     for rows in _FIRST_ROWS, None:

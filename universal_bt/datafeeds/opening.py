@@ -19,6 +19,7 @@ import charset_normalizer
 import pyarrow.parquet
 
 from ..errors import DataError, LimitError, ParameterError, UniversalBTError, require_choice
+from ..market.columns import role_of
 from ..market.validation import MAX_ASSETS
 from .grid import Grid, grid_from_frame, grid_from_rows, grid_from_text, require_cells
 from .options import Options
@@ -29,10 +30,13 @@ MAX_BYTES = 1_000_000_000
 MAX_EXPANSION = 100
 """Prices compress about fivefold. Past `_ANY_EXPANSION` bytes, a file that grows more than this is not prices."""
 _ANY_EXPANSION = 64_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
-_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".zip", ".xls", *_WORKBOOKS, *_PARQUET, *_UNPACKERS)
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+"""These are refused by name, as a folder that held one would otherwise lose an asset in silence."""
+_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".zip", *_OTHER_WORKBOOKS, *_WORKBOOKS, *_PARQUET, *_UNPACKERS)
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,18 @@ def _expand(path: Path) -> list[Path]:
     if path.exists() and not path.is_dir():
         raise DataError("It is a device or a pipe. Save the prices to a file first.")
     if path.is_dir():
-        found = [file for file in path.iterdir() if _holds_prices(file)]
+        found = _price_files(path, "*") or _price_files(path, "*/*")
     else:
         found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     files = sorted(file for file in found if file.is_file() and not file.name.startswith("~$"))
     if not files:
         raise DataError("The folder holds no CSV, text, xlsx or Parquet file." if path.is_dir() else "No such file.")
     return files
+
+
+def _price_files(folder: Path, pattern: str) -> list[Path]:
+    found = (file for file in folder.glob(pattern) if _holds_prices(file) and file.is_file())
+    return [file for file in found if not str(file.relative_to(folder)).startswith(".")]
 
 
 def _holds_prices(file: PurePath) -> bool:
@@ -88,6 +97,15 @@ def stem_of(file: PurePath) -> str:
     while name.suffix.lower() in _SUFFIXES:
         name = PurePath(name.stem)
     return name.name
+
+
+def asset_names(files: Sequence[PurePath]) -> list[str]:
+    """The name of each file's one asset: the file's, or its folder's in AAPL/prices.csv or ticker=AAPL/0.parquet."""
+    stems, folders = [stem_of(file) for file in files], [file.parent.name for file in files]
+    keys, _, values = zip(*(folder.partition("=") for folder in folders), strict=True)
+    if all(values) and all(role_of(key) in ("ticker", "name") for key in keys):
+        return list(values)
+    return folders if len(set(stems)) == 1 < len(set(folders)) else stems
 
 
 @contextmanager
@@ -117,12 +135,12 @@ def open_file(file: Path, options: Options) -> Iterator[Part]:
         _require_bytes(sum(archive.getinfo(name).file_size for name in members), packed=len(data))
         if not 0 < len(members) <= MAX_ASSETS:
             raise DataError(f"The archive holds {len(members):,} price files; it may hold 1 to {MAX_ASSETS:,}.")
-        for name in members:
+        for name, asset in zip(members, asset_names(list(map(PurePath, members))), strict=True):
             with naming(name):
                 with _damage("archive"):
                     member = archive.read(name)
                 parts = list(_open(PurePath(name), member, options))
-            yield from (replace(part, name=part.name or stem_of(PurePath(name)), place=name) for part in parts)
+            yield from (replace(part, name=part.name or asset, place=name) for part in parts)
 
 
 def _open(file: PurePath, data: bytes, options: Options) -> Iterator[Part]:
@@ -134,10 +152,10 @@ def _open(file: PurePath, data: bytes, options: Options) -> Iterator[Part]:
         yield from _sheets(data, options)
     elif suffix in _PARQUET:
         yield Part(_parquet(data))
-    elif data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError("It is a workbook in the old .xls format. Save it as .xlsx or CSV.")
+    elif data.startswith(b"\xd0\xcf\x11\xe0") or (suffix in _OTHER_WORKBOOKS and data.startswith(b"PK")):
+        raise DataError("It is a workbook in a format other than .xlsx. Save it as .xlsx or CSV.")
     else:
-        yield Part(grid_from_text(_as_utf8(data, options.encoding), options.date_column))
+        yield Part(grid_from_text(_as_utf8(data, options.encoding), options))
 
 
 def _unpacked(stream: IO[bytes], packed: int) -> bytes:
@@ -155,9 +173,7 @@ def _require_bytes(size: int, packed: int | None = None) -> None:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if data.isascii() and not encoding:  # Most files, and decoding a large one is a fifth of the time to read it.
-        return data
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    candidates = [encoding] if encoding else _ENCODINGS
     match = charset_normalizer.from_bytes(
         data, cp_isolation=candidates, threshold=100.0, language_threshold=1.0, preemptive_behaviour=False
     ).best()
@@ -198,18 +214,24 @@ def _sheets(data: bytes, options: Options) -> Iterator[Part]:
         else:
             require_choice("sheet", options.sheet, book.sheetnames)
             chosen = [book[options.sheet]]
-        sheets = {sheet.title: list(_cells(sheet)) for sheet in chosen}
+        sheets = {sheet.title: list(_cells(sheet, options.values == "percent")) for sheet in chosen}
     # A cover or a page of notes has hardly a row that starts with a digit.
     tables = [title for title, rows in sheets.items() if sum(any(c[:1].isdigit() for c in row) for row in rows) > 1]
     for title in tables or list(sheets)[:1]:
         place = f"sheet {title!r}" + (" (choose another with --sheet)" if len(sheets) > 1 else "")
         with naming(place):
-            grid = grid_from_rows(sheets[title], options.date_column)
+            grid = grid_from_rows(sheets[title], options)
         yield Part(grid, title, place, tables) if len(tables) > 1 else Part(grid, place=place)
 
 
-def _cells(sheet: Any) -> Iterator[list[str]]:
+def _cells(sheet: Any, percent: bool) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some writers state a wrong size, and openpyxl would stop there.
-    for count, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    for count, row in enumerate(sheet.iter_rows(values_only=not percent), 1):
         require_cells(count, len(row))
-        yield ["" if cell is None else str(cell) for cell in row]
+        yield ["" if cell is None else str(cell) for cell in (map(_as_shown, row) if percent else row)]
+
+
+def _as_shown(cell: Any) -> Any:
+    """A cell that shows 1.5% holds 0.015, which must not be divided by 100 again."""
+    is_fraction = isinstance(cell.value, int | float) and "%" in cell.number_format
+    return f"{100 * cell.value}%" if is_fraction else cell.value

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from ..market.columns import (
 from ..market.dates import dates_from_numbers, looks_like_date
 from .grid import UNNAMED, Grid, too_many_fields
 from .header import is_number
-from .numbers import PADDING, blank_cells
+from .numbers import BLANKS, PADDING, blank_cells
 from .options import Options
 
 _SAMPLED_CELLS = 20
@@ -78,11 +78,12 @@ def find_schema(grid: Grid, options: Options) -> Schema:
     _refuse_unnamed(grid, numeric)
     if not numeric:
         raise DataError(f"No column holds prices. The columns are: {listed(grid.names)}.")
+    options = replace(options, price_column=options.price_column or _returns_column(numeric, options))
     fields = _fields(grid, numeric, ticker is not None, options)
     schema = Schema(
         [column.position for column in dates],
         ticker.position if ticker else None,
-        _roles(fields, options.price_column) if fields else _assets(numeric, options),
+        _roles(fields, options.price_column) if fields else _assets(numeric, bool(dates), options),
         [] if fields or options.assets else [column.name for column in words if column.name],
     )
     if not dates and (words or not schema.names_assets):
@@ -165,12 +166,16 @@ def _column(position: int, name: str, cells: pa.Array) -> _Column:
 
 
 def _sample(column: pa.Array) -> list[str]:
-    known = column.drop_null()
-    for count in _SAMPLED_CELLS, len(known):
-        cells = pc.cast(known[:count], pa.string())
-        if filled := cells.filter(~blank_cells(cells))[:_SAMPLED_CELLS].to_pylist():
-            return [cell.strip(PADDING) for cell in filled]
-    return []
+    """The first few cells that are not blank."""
+    if filled := _filled(column[:_SAMPLED_CELLS]):
+        return filled
+    known = pc.cast(column.drop_null(), pa.string())
+    return _filled(known.filter(~blank_cells(known))[:_SAMPLED_CELLS])
+
+
+def _filled(cells: pa.Array) -> list[str]:
+    texts = (cells if cells.type == pa.string() else pc.cast(cells, pa.string())).to_pylist()
+    return [text for cell in texts if cell and (text := cell.strip(PADDING)).lower() not in BLANKS]
 
 
 def folded_name(name: str) -> str:
@@ -232,16 +237,17 @@ def _ticker_column(grid: Grid, rest: Sequence[_Column], dates: Sequence[_Column]
     for role in "ticker", "name":
         for column in rest:
             is_code = priced and not could_be_ticker(column.name)
-            if column.role == role and column.cells and (is_code or (column.is_text and (priced or lone_number))):
+            is_name = column.is_text and (priced or lone_number or role == "ticker")
+            if column.role == role and column.cells and (is_code or is_name):
                 return column
-    # Whatever its name, a lone column of words tells the assets apart if dates repeat.
+    # Whatever its name, the one column of words that varies tells the assets apart if dates repeat.
     words = [column for column in rest if column.is_text and not column.is_bookkeeping]
     if len(dates) == 1 and words:
         cells = grid.columns[dates[0].position]
         if pc.count_distinct(cells).as_py() < 0.75 * (len(cells) - cells.null_count):
-            return next(
-                (word for word in words if word.role in ("ticker", "name")), words[0] if len(words) == 1 else None
-            )
+            varied = [word for word in words if pc.count_distinct(grid.columns[word.position]).as_py() > 1]
+            named = [word for word in words if word.role == "name"]
+            return named[0] if named else varied[0] if len(varied) == 1 else None
     return None
 
 
@@ -252,6 +258,14 @@ def _refuse_unnamed(grid: Grid, numeric: Sequence[_Column]) -> None:
                 raise DataError(f"Column {column.position + 1} has numbers but no name.")
             blank = blank_cells(pc.cast(grid.columns[column.position], pa.string()))
             raise DataError(too_many_fields(grid.first_line + int(blank.argmin())))
+
+
+def _returns_column(numeric: Sequence[_Column], options: Options) -> str | None:
+    """Where the user says that a file holds returns, the one column that is named so."""
+    names = [column.name for column in numeric]
+    found = [name for name in names if role_of(name) == "return"]
+    certain = len(found) == 1 and (not could_be_ticker(found[0]) or any(role_of(name) in PRICE_ROLES for name in names))
+    return found[0] if certain and options.values in ("returns", "percent") else None
 
 
 def _fields(grid: Grid, numeric: Sequence[_Column], long: bool, options: Options) -> dict[int, tuple[str, str]]:
@@ -285,12 +299,13 @@ def _roles(fields: dict[int, tuple[str, str]], chosen: str | None) -> dict[int, 
     return {n: (role, asset) for n, (asset, name) in fields.items() if (role := roles.get(name)) and role in BAR_ROLES}
 
 
-def _assets(numeric: Sequence[_Column], options: Options) -> dict[int, tuple[str, str]]:
+def _assets(numeric: Sequence[_Column], dated: bool, options: Options) -> dict[int, tuple[str, str]]:
     names = [column.name for column in numeric]
+    headless = names[0] == f"{UNNAMED} {numeric[0].position + 1}"
     wanted = {folded_name(name) for name in options.assets or []}
     if chosen := [column for column in numeric if folded_name(column.name) in wanted]:
         numeric = chosen if len(chosen) >= len(wanted) else numeric  # The rest may be in other files, or misspelt.
-    elif field_names(names) or names[0] == f"{UNNAMED} 2" or ({"OPEN", "HIGH", "LOW"} <= set(names) and len(names) < 7):
+    elif field_names(names) or (dated and headless) or ({"OPEN", "HIGH", "LOW"} <= set(names) and len(names) < 7):
         raise unclear_price(names, or_assets=True)
     name, count = Counter(column.name for column in numeric).most_common(1)[0]
     if count > 1:

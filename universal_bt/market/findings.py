@@ -17,6 +17,7 @@ JUMP = 1.4
 JUMP_IN_USUAL_MOVES = 10
 """... and at least this many times the asset's median move."""
 _UNIT_TOLERANCE = 1.4
+LEAST_UNIT_MOVE = 100 / _UNIT_TOLERANCE
 _JUMPS_LISTED = 3
 _PAUSE_DAYS, _PAUSE_IN_USUAL_STEPS = 12, 4
 
@@ -41,7 +42,7 @@ class Finding:
 def unit_factors(moves: Floats) -> Floats:
     """100, 1,000 or their inverses where a move is about that, as when pounds and pence are mixed; else 1."""
     factors = np.ones(moves.shape)
-    large = np.nonzero((moves > 100 / _UNIT_TOLERANCE) | (moves < _UNIT_TOLERANCE / 100))
+    large = np.nonzero((moves > LEAST_UNIT_MOVE) | (moves < 1 / LEAST_UNIT_MOVE))
     for unit in 1e-3, 1e-2, 1e2, 1e3:
         near = (moves[large] > unit / _UNIT_TOLERANCE) & (moves[large] < unit * _UNIT_TOLERANCE)
         factors[tuple(axis[near] for axis in large)] = unit

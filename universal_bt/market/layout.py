@@ -1,15 +1,23 @@
 """From tables of bars, as yfinance and price files lay them out, to adjusted closes and the fields beside them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError
-from .columns import BAR_ROLES, PRICE_ROLES, is_one_assets, role_of
+from .columns import BAR_ROLES, PRICE_ROLES, could_be_ticker, is_one_assets, role_of
+from .validation import as_floats, bar_name
 
 Tables = dict[str, pd.DataFrame]
-"""A table with a column per asset for `close`, and for each other field that is known."""
+"""A table for `close`, and for each other field that is known, all with the same bars and assets."""
+
+
+def as_tables(fields: Mapping[str, Floats], index: pd.Index, assets: Any) -> Tables:
+    columns = pd.Index(assets)
+    return {key: pd.DataFrame(values, index, columns, copy=False) for key, values in fields.items()}
 
 
 def price_level(levels: Sequence[Sequence[str]]) -> int | None:
@@ -21,8 +29,46 @@ def price_level(levels: Sequence[Sequence[str]]) -> int | None:
     return int(np.argmax(shares)) if max(shares) > 0 else None
 
 
-def by_role(frame: pd.DataFrame, asset: str) -> Tables:
-    """A frame's columns, a table for each role. `asset` names the one asset of a frame such as `Ticker.history`'s."""
+def frame_tables(frame: pd.DataFrame, asset: str) -> Tables:
+    """A frame's adjusted closes and other fields. `asset` names the one asset of a frame such as `Ticker.history`'s."""
+    tables = {role: as_floats(part) for role, part in _by_role(_by_date(frame), asset).items()}
+    if list(tables) == ["close"]:
+        return tables
+    assets = list(dict.fromkeys(name for role in PRICE_ROLES if role in tables for name in tables[role].columns))
+    fields = adjusted({role: table.reindex(columns=assets).to_numpy() for role, table in tables.items()})
+    return as_tables(fields, next(iter(tables.values())).index, assets)
+
+
+def _by_date(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its dates as the index and its tickers across the top, as before `reset_index` or `stack`."""
+    if frame.index.nlevels == 2 and frame.columns.nlevels == 1:
+        if (
+            frame.index.levels[1].inferred_type in ("datetime64", "date")
+            or role_of(str(frame.index.names[1])) == "date"
+        ):
+            frame = frame.swaplevel()
+        return _unstacked(frame)
+    names = [str(name) for name in frame.columns.get_level_values(0)]
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    if frame.index.dtype.kind in "iu":
+        for n, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+            if kind == "M" or (role_of(name) == "date" and kind != "f" and not could_be_ticker(name)):
+                dates = pd.Index(frame.iloc[:, n], name=name)
+                return _by_date(frame.iloc[:, np.arange(len(names)) != n].set_axis(dates))
+    for n, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+        if kind in "OU" and role_of(name) in ("ticker", "name") and frame.columns.nlevels == 1:
+            return _unstacked(frame.set_index(frame.columns[n], append=True))
+    return frame
+
+
+def _unstacked(frame: pd.DataFrame) -> pd.DataFrame:
+    for bar, asset in frame.index[frame.index.duplicated()][:1]:
+        raise DataError(f"{bar_name(bar)} appears more than once for {asset!r}.")
+    wide = frame.unstack().reindex(columns=frame.index.unique(1), level=1)
+    return wide.droplevel(0, axis=1) if frame.shape[1] == 1 else wide
+
+
+def _by_role(frame: pd.DataFrame, asset: str) -> dict[str, pd.DataFrame]:
     levels = [[str(name) for name in frame.columns.get_level_values(n)] for n in range(frame.columns.nlevels)]
     if len(levels) == 1:
         if not is_one_assets(levels[0]):
@@ -39,31 +85,30 @@ def by_role(frame: pd.DataFrame, asset: str) -> Tables:
     return {role: table for role, table in tables.items() if table.shape[1]}
 
 
-def adjusted(tables: Mapping[str, pd.DataFrame]) -> Tables:
+def adjusted(by_role: Mapping[str, Floats]) -> dict[str, Floats]:
     """Each asset's best price as its close, with its open, high and low adjusted to match.
 
-    The tables, by role, hold floats on one index. Dividends are never added: a close beside them already has them.
+    The arrays are all (bars, assets). Dividends are never added: a close beside them already has them.
     """
-    quoted = [tables[role] for role in PRICE_ROLES[1:] if role in tables]
-    fields = {role: tables[role] for role in BAR_ROLES if role in tables and role not in PRICE_ROLES}
-    if "adjusted" not in tables or not quoted:
-        return {"close": first_known(quoted or [tables["adjusted"]]), **fields}
-    close = first_known([tables["adjusted"], *quoted], order=quoted[0].columns)
-    unadjusted = first_known([*quoted, close], order=close.columns)
-    factor = close / unadjusted.where(unadjusted > 0)
-    scaled = {role: table if role == "volume" else table * factor for role, table in fields.items()}
+    quoted = [by_role[role] for role in PRICE_ROLES[1:] if role in by_role]
+    fields = {role: by_role[role] for role in BAR_ROLES if role in by_role and role not in PRICE_ROLES}
+    if "adjusted" not in by_role or not quoted:
+        return {"close": first_known(quoted or [by_role["adjusted"]]), **fields}
+    close = first_known([by_role["adjusted"], *quoted])
+    unadjusted = first_known([*quoted, close])
+    with np.errstate(all="ignore"):  # Market names a price that is not finite.
+        factor = close / np.where(unadjusted > 0, unadjusted, np.nan)
+        scaled = {role: values if role == "volume" else values * factor for role, values in fields.items()}
     return {"close": close, "unadjusted": unadjusted, **scaled}
 
 
-def first_known(tables: Sequence[pd.DataFrame], order: Sequence[str] = ()) -> pd.DataFrame:
-    """For each asset, its whole column from the first table in which that is not blank. Columns are never spliced."""
-    if len(tables) == 1:
-        return tables[0]
-    assets = list(dict.fromkeys([*order, *(asset for table in tables for asset in table.columns)]))
-    if assets == tables[0].columns.tolist() and not np.isnan(tables[0].to_numpy()).all(axis=0).any():
-        return tables[0]
-    known = pd.concat([table.dropna(axis=1, how="all") for table in tables], axis=1)
-    return known.loc[:, ~known.columns.duplicated()].reindex(columns=assets)
+def first_known(choices: Sequence[Floats]) -> Floats:
+    """For each asset, its whole column from the first array in which that is not blank. Columns are never spliced."""
+    known = choices[0]
+    for values in choices[1:]:
+        if (blank := np.isnan(known).all(axis=0)).any():
+            known = np.where(blank, values, known)
+    return known
 
 
 def on_local_dates(tables: Tables) -> Tables:
@@ -72,7 +117,7 @@ def on_local_dates(tables: Tables) -> Tables:
     if not isinstance(close.index, pd.DatetimeIndex) or (close.index.tz is None and close.index.is_normalized):
         return tables
     if (dates := _local_dates(close.index)).is_unique:
-        return {key: table.reindex(close.index).set_axis(dates) for key, table in tables.items()}
+        return {key: table.set_axis(dates) for key, table in tables.items()}
     rows = {asset: np.flatnonzero(column.notna()) for asset, column in close.items()}
     days = {}
     for asset, quoted in rows.items():
@@ -81,8 +126,7 @@ def on_local_dates(tables: Tables) -> Tables:
             return tables
     return {
         key: pd.DataFrame({asset: table[asset].iloc[rows[asset]].set_axis(days[asset]) for asset in rows})
-        for key, unaligned in tables.items()
-        for table in [unaligned.reindex(columns=close.columns)]
+        for key, table in tables.items()
     }
 
 

@@ -11,7 +11,7 @@ from ..arrays import Bools, Floats, Stamps, frozen
 from ..errors import DataError, ParameterError, require_choice, require_number
 from ..rules import Rules
 from .findings import Finding, coverage, find
-from .layout import adjusted, by_role, on_local_dates
+from .layout import frame_tables, on_local_dates
 from .validation import as_floats, as_frame, bar_name, clean_table, counted, refuse_where, span_of
 
 CASH = "CASH"
@@ -45,10 +45,10 @@ class Market:
         fields: Mapping[str, pd.DataFrame] | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        tables = adjusted({role: as_floats(part) for role, part in by_role(as_frame(prices), name or "Asset").items()})
+        tables = frame_tables(as_frame(prices), name or "Asset")
         tables |= {key: _as_field(key, frame) for key, frame in (fields or {}).items()}
         table = clean_table(tables.pop("close"))
-        tables = {key: frame[~frame.index.duplicated()].reindex_like(table) for key, frame in tables.items()}
+        tables = {key: _aligned(frame, table) for key, frame in tables.items()}
         if str(getattr(table.index, "tz", None)) == "UTC":  # What pandas makes of daily bars from several exchanges.
             tables = on_local_dates({"close": table, **tables})
             table = tables.pop("close")
@@ -61,9 +61,10 @@ class Market:
         )
         quoted = ~np.isnan(closes)
         carried = closes if quoted.all() else table.ffill().to_numpy()
-        moves = np.ones(closes.shape)
+        moves = np.empty(closes.shape)
         with np.errstate(over="ignore"):
-            np.divide(carried[1:], carried[:-1], out=moves[1:], where=~np.isnan(carried[:-1]))
+            np.divide(carried[1:], carried[:-1], out=moves[1:])
+        moves[:1] = moves[np.isnan(moves)] = 1.0
         refuse_where(np.isinf(moves), table, "price", "The move from the price before is too large to compute.")
         self._fill(table, moves, quoted, name, tables, notes, cash_asset=None)
 
@@ -284,6 +285,10 @@ def require_market(market: object) -> None:
 def _as_field(key: str, frame: pd.DataFrame) -> pd.DataFrame:
     require_choice("field", key, FIELDS)
     return as_floats(as_frame(frame))
+
+
+def _aligned(field: pd.DataFrame, closes: pd.DataFrame) -> pd.DataFrame:
+    return (field if field.index.is_unique else field[~field.index.duplicated()]).reindex_like(closes)
 
 
 def _with_opening_bar(index: pd.Index, given: pd.Index) -> pd.Index:

@@ -8,11 +8,13 @@ import pandas as pd
 
 from ..arrays import Bools
 from ..errors import DataError, LimitError, ParameterError
-from .dates import read_dates
+from .dates import dates_from_numbers, read_dates
 
 MAX_BARS = 5_000_000
 MAX_ASSETS = 10_000
 MAX_PRICES = 50_000_000
+_LEAST_NUMERIC_DATE = 18000101
+"""From here on, a number in an index is a date such as 20240131 or an epoch time, and no row number."""
 
 
 def require_size(n_bars: int, n_assets: int) -> None:
@@ -100,8 +102,14 @@ def clean_index(index: pd.Index) -> pd.Index:
     """Dates as a DatetimeIndex, or row numbers as they are. Daily bars keep their local date and lose their zone."""
     if isinstance(index, pd.PeriodIndex):
         return index.to_timestamp(how="end").normalize()
-    if pd.api.types.is_numeric_dtype(index) or len(index) == 0:
+    if len(index) == 0:
         return index
+    if pd.api.types.is_numeric_dtype(index):
+        if not index.min() >= _LEAST_NUMERIC_DATE:
+            return index
+        index = dates_from_numbers(index.to_numpy(np.float64))
+        if not isinstance(index, pd.DatetimeIndex):
+            raise DataError("The index holds numbers that are neither dates nor row numbers.")
     if not isinstance(index, pd.DatetimeIndex):
         index = _spelt_dates(index)
     if index.tz is not None and (local := index.tz_localize(None)).is_normalized:
