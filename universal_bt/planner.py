@@ -26,9 +26,10 @@ class Scheduler:
         self._row = -warmup
         self._period: int | None = None
         self._waiting: tuple[Floats, Bools] | None = None
+        self._unserved = 0
 
-    def advance(self, targets: Floats, status: Statuses, stamps: Stamps) -> Plan:
-        """The plan for the next block of bars."""
+    def advance(self, targets: Floats, status: Statuses, stamps: Stamps, requested: Bools | None = None) -> Plan:
+        """The plan for the next block of bars. `requested` marks the closes on which a learner asks to trade."""
         periods = self._rules.periods(stamps, self._row)
         due = np.empty(len(periods), dtype=np.bool_)
         due[0] = periods[0] != self._period
@@ -36,6 +37,8 @@ class Scheduler:
         if self._row <= 0:
             due[: -self._row] = False
             due[-self._row : 1 - self._row] = True
+        if requested is not None:
+            self._keep_requested(due, requested)
         self._period = int(periods[-1])
         self._row += len(periods)
         if not self._rules.delay:
@@ -43,6 +46,13 @@ class Scheduler:
         goals, due = self._delayed(targets, due)
         # A passive target names shares, not weights: filling it late must not undo the drift since.
         return Plan(targets, targets if self._passive else goals, due, status)
+
+    def _keep_requested(self, due: Bools, requested: Bools) -> None:
+        """Call off each scheduled trade that no request has come for since the one before."""
+        requests = self._unserved + np.cumsum(requested)
+        served = np.append(0, requests[due])
+        due[due] = np.diff(served) > 0
+        self._unserved = int(requests[-1] - served[-1])
 
     def _delayed(self, targets: Floats, due: Bools) -> tuple[Floats, Bools]:
         waiting_targets, waiting_due = self._waiting or (targets[:0], due[:0])
@@ -64,6 +74,7 @@ class Planner:
         self._gaps = GapTracker(len(assets), rules.max_gap)
         self._scheduler = Scheduler(rules, warmup=warmup, passive=getattr(policy, "passive", False))
         self._started = False
+        self._requests: list[Bools] = []
 
     def advance(self, relatives: Floats, quoted: Bools, stamps: Stamps) -> Plan:
         """The plan for the next closes, a row each.
@@ -73,7 +84,7 @@ class Planner:
         """
         seen, status = self._gaps.advance(frozen(relatives), frozen(quoted))
         targets = np.empty(seen.shape)
-        first = 0
+        first, earlier = 0, len(self._requests)
         if not self._started:
             self._started, first = True, 1
             announce(self._learner, self._assets, stamps[:1])
@@ -87,16 +98,25 @@ class Planner:
                 f"{label_of(self._policy)} gave weights that are not all non-negative with a sum of at most 1, "
                 f"at bar {stamps[bad_row]}: {np.array2string(targets[bad_row], threshold=10)}."
             )
-        return self._scheduler.advance(targets, status, stamps)
+        requested = np.concatenate(self._requests[earlier:]) if self._requests else None
+        return self._scheduler.advance(targets, status, stamps, requested)
+
+    @property
+    def requested(self) -> Bools | None:
+        """On which closes so far the learner asked to trade. None unless it has a schedule of its own."""
+        return np.concatenate(self._requests) if self._requests else None
 
     def diagnostics(self) -> dict[str, Any]:
         """What the learner reports about itself."""
-        return diagnostics_of(self._learner)
+        requested = {"requested": self.requested} if self._requests else {}
+        return diagnostics_of(self._learner) | requested
 
     def _store(self, weights: Floats, rows: Floats) -> None:
         if np.shape(weights) != rows.shape:
             raise PolicyError(f"{label_of(self._policy)} gave weights of shape {np.shape(weights)}, not {rows.shape}.")
         rows[:] = weights
+        if (requested := getattr(self._learner, "requested", None)) is not None:
+            self._requests.append(requested)
 
 
 def market_costs(costs: Costs, market: Market) -> Costs:

@@ -114,3 +114,23 @@ def test_an_expert_with_bad_weights_is_named():
 
     with pytest.raises(ub.PolicyError, match="Levered"):
         ub.backtest(ub.Mixture([Levered(), ub.ConstantRebalanced([0.1] * 4)]), random_market())
+
+
+@pytest.mark.parametrize("run", [ub.backtest, ub.run_cerebro])
+@pytest.mark.parametrize("delay", [0, 2])
+def test_a_built_in_schedule_equals_the_engines_with_gaps_and_delays(run, delay):
+    market, weekly = ub.Market(gappy_prices()), Scheduled(EG(1.0), "weekly")
+    expected = ub.backtest(EG(1.0), market, 0.001, "weekly", delay=delay).wealth
+    for policy in weekly, ub.Mixture([weekly, weekly]):
+        np.testing.assert_allclose(run(policy, market, 0.001, delay=delay).wealth, expected, rtol=1e-9)
+
+
+def test_a_mixture_of_schedules_trades_only_on_their_bars():
+    mixture = ub.Mixture([Scheduled(EG(), 10), Scheduled(EG(), 15)])
+    turnover = ub.backtest(mixture, ub.Market(gappy_prices()), 0.001, max_gap=1000).turnover
+    assert np.flatnonzero(turnover).tolist() == sorted({*range(0, 120, 10), *range(0, 120, 15)})
+
+
+def test_a_request_waits_for_the_engines_next_trading_bar():
+    turnover = ub.backtest(Scheduled(EG(), 10), random_market(40), rebalance=4).turnover
+    assert np.flatnonzero(turnover).tolist() == [0, 12, 20, 32]

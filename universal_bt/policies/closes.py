@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Floats, Stamps, frozen
+from ..arrays import Bools, Floats, Stamps, frozen
 from ..errors import PolicyError
 from .protocol import TOLERANCE, Learner, LearnerLike, PolicyLike, label_of
 
@@ -20,6 +20,8 @@ class ClosesLearner(Learner):
         self.assets: Sequence[str] = [str(column) for column in range(n_assets)]
         self.n_closes = 0
         """How many closes have been decided."""
+        self.requested: Bools | None = None
+        """For a learner with a schedule of its own: on which of the closes last decided it asks to trade."""
         self._announced: Stamps | None = None
         self._weights: Floats | None = None
 

@@ -63,6 +63,10 @@ class Mixture(Policy):
     def passive(self) -> bool:  # type: ignore[override]
         return all(getattr(policy, "passive", False) for policy in self.policies)
 
+    @property
+    def selective(self) -> bool:  # type: ignore[override]
+        return all(getattr(policy, "selective", False) for policy in self.policies)
+
 
 class _MixtureLearner(ClosesLearner):
     def __init__(self, policies: Sequence[PolicyLike], names: Sequence[str], n_assets: int, costs: Costs) -> None:
@@ -84,6 +88,9 @@ class _MixtureLearner(ClosesLearner):
             targets, log_wealth = account.follow(relatives, self.consult(policy, learner, relatives), every_bar)
             _add(targets, log_wealth, total, largest)
             log_wealths[:, column] = log_wealth
+        requests = [getattr(learner, "requested", None) for _, learner, _ in self._experts]
+        if all(each is not None for each in requests):
+            self.requested = np.array(requests).any(axis=0)
         wealths = np.exp(log_wealths - largest[:, None])
         pooled = wealths.sum(axis=1, keepdims=True)
         self._shares.append(wealths / pooled)

@@ -16,7 +16,7 @@ from .protocol import Learner, Policy, PolicyLike, announce, diagnostics_of, lab
 
 @dataclass(frozen=True)
 class Scheduled(Policy):
-    """Follow a policy when the schedule and the band call for a trade, and target the drifted holdings in between.
+    """Follow a policy when the schedule and the band call for a trade, and keep the shares in between.
 
     Parameters
     ----------
@@ -46,6 +46,10 @@ class Scheduled(Policy):
         return bool(getattr(self.policy, "hindsight", False))
 
     @property
+    def passive(self) -> bool:  # type: ignore[override]
+        return bool(getattr(self.policy, "passive", False))
+
+    @property
     def selective(self) -> bool:  # type: ignore[override]
         return bool(getattr(self.policy, "selective", False))
 
@@ -66,7 +70,10 @@ class _ScheduledLearner(ClosesLearner):
         periods = self._rules.periods(stamps, self.n_closes)
         due = np.append(periods[0] != self._period, np.diff(periods) != 0)
         self._period = int(periods[-1])
-        return self._account.follow(relatives, self.consult(self._policy, self._learner, relatives), due)[0]
+        goals = self.consult(self._policy, self._learner, relatives)
+        targets, _ = self._account.follow(relatives, goals, due)
+        self.requested = due & (targets == goals).all(axis=1) if self._rules.band else due
+        return targets
 
     def diagnostics(self) -> dict[str, Any]:
         return diagnostics_of(self._learner)

@@ -17,7 +17,7 @@ from ..result import Result
 from ..rules import Rules
 from .comparison import Comparison
 from .formats import basis_points, multiple
-from .replay import Replay
+from .replay import Replay, in_threads
 from .section import Section, table, wealth_chart
 
 HIGHEST_FEE = 0.1
@@ -65,7 +65,7 @@ def fragility_section(comparison: Comparison) -> Section:
     by_fee, limits, by_schedule = {}, {}, {}
     for run in runs:
         name, curve = run.result.name, run.by_fee()
-        by_fee[name] = pd.Series(map(curve, fees), pd.Index(np.array(fees) * 1e4, name="Fee per side, bp"))
+        by_fee[name] = pd.Series(in_threads(curve, fees), pd.Index(np.array(fees) * 1e4, name="Fee per side, bp"))
         limits[name] = {
             "Unchanged": run.under(),
             "Filled one bar later": run.under(delay=run.rules.delay + 1),
@@ -97,20 +97,13 @@ class _Run:
     costs: Costs
     rules: Rules
 
-    @property
-    def passive(self) -> bool:
-        return bool(getattr(self.result.policy, "passive", False))
-
     def under(self, **changes: str | int) -> float:
         """Final log wealth with these rules changed."""
-        return self._replay(Rules.of(vars(self.rules) | changes)).log_wealth(self.costs)
+        return Replay(self.result, Rules.of(vars(self.rules) | changes)).log_wealth(self.costs)
 
     def by_fee(self) -> Curve:
-        replay = self._replay(self.rules)
+        replay = Replay(self.result, self.rules)
         return cache(lambda fee: replay.log_wealth(ExactRebalance(fee, fee) if self.costs.exact else as_costs(fee)))
-
-    def _replay(self, rules: Rules) -> Replay:
-        return Replay(self.result.market, self.result.targets, rules, passive=self.passive)
 
 
 def _break_evens(run: _Run, curve: Curve, held: Curve) -> dict[str, str | None]:

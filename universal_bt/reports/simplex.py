@@ -1,5 +1,6 @@
 """For two or three assets: the final wealth of every constant portfolio, with a strategy's path across them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..arrays import Floats
 from ..costs import as_costs
 from ..result import Result
 from ..rules import Rules
-from .replay import Replay
+from .replay import Replay, in_threads
 from .section import PALETTE, Block, Chart
 from .traces import MAX_POINTS, axis_of, label, packed, positions, thin, titled
 
@@ -32,8 +33,8 @@ def _steps(result: Result) -> int:
 
 def _heights(result: Result, portfolios: Floats) -> tuple[Floats, str]:
     """Each portfolio's final wealth, as a power of ten if it spans too much to be read otherwise, and its title."""
-    replay = Replay(result.market, result.targets, Rules(max_gap=(result.rules or Rules()).max_gap))
-    logs = np.array([replay.log_wealth(result.costs or as_costs(0.0), weights) for weights in portfolios])
+    replay = Replay(result, Rules(max_gap=(result.rules or Rules()).max_gap))
+    logs = np.array(in_threads(partial(replay.log_wealth, result.costs or as_costs(0.0)), portfolios))
     if abs(logs.max()) < 14:
         return np.exp(logs), "Final wealth"
     return logs / np.log(10), "Final wealth, power of ten"

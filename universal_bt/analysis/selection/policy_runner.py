@@ -80,9 +80,11 @@ class PolicyRunner(Runner):
     def _plans(self, policy: PolicyLike, rules: Sequence[Rules], span: Span) -> Iterator[Plan]:
         # The market's own stamps, so that a table by row number lines up in every fold.
         stamps = self.market.stamps[span[0] : span[1] + 1]
-        yield (plan := Planner(policy, self._assets, self._costs, rules[0]).advance(*self._part(span), stamps))
+        planner = Planner(policy, self._assets, self._costs, rules[0])
+        yield (plan := planner.advance(*self._part(span), stamps))
         for each in rules[1:]:
-            yield Scheduler(each, passive=getattr(policy, "passive", False)).advance(plan.targets, plan.status, stamps)
+            scheduler = Scheduler(each, passive=getattr(policy, "passive", False))
+            yield scheduler.advance(plan.targets, plan.status, stamps, planner.requested)
 
     def _part(self, span: Span) -> tuple[Floats, Bools]:
         if span not in self._parts:
