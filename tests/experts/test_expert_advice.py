@@ -16,13 +16,13 @@ from universal_bt.reports.experts import calibration
 FEE = 0.001
 
 
-def panel_of_50(market, reduction, skilled, seed):
-    """Tables of noise, but for one that calls the sign of the next bar 62% of the time."""
+def panel_of_50(market, reduction, skilled, seed, accuracy=0.62, claim=0.62):
+    """Tables of noise, but for one that calls the sign of the next bar with this accuracy."""
     random, sign = np.random.default_rng(seed), np.sign(market.relatives - 1)
     tables = {}
     for expert in range(50):
-        call = np.where(random.random(sign.shape) < (0.62 if expert == skilled else 0.5), sign, -sign)
-        forecast = 0.5 + 0.12 * call if reduction == "rain" else 0.004 * call
+        call = np.where(random.random(sign.shape) < (accuracy if expert == skilled else 0.5), sign, -sign)
+        forecast = 0.5 + (claim - 0.5) * call if reduction == "rain" else 0.004 * call
         tables[f"F{expert}"] = pd.DataFrame(forecast, market.index[:-1], market.assets)
     return tables
 
@@ -38,6 +38,23 @@ def test_it_finds_one_skilled_forecaster_among_50(reduction, seed):
     result = ub.backtest(ub.ExpertAdvice(panel_of_50(market, reduction, 17, seed), reduction), market, FEE)
     assert result.diagnostics["expert_weights"]["F17"].iloc[-1] > 0.99
     assert result.final_wealth > 3 * ub.backtest(ub.ConstantRebalanced(), market, FEE).final_wealth
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "claim", "volatility", "n_assets"),
+    [(0.58, 0.58, 0.01, 10), (0.58, 1.0, 0.02, 2), (0.7, 0.52, 0.01, 2), (0.6, 0.52, 0.01, 10)],
+)
+def test_skill_pays_whatever_the_forecaster_claims_for_it(accuracy, claim, volatility, n_assets):
+    market = random_market(2000, n_assets, 3, volatility)
+    result = ub.backtest(ub.ExpertAdvice(panel_of_50(market, "rain", 17, 4, accuracy, claim)), market, FEE)
+    assert result.diagnostics["expert_weights"]["F17"].iloc[-1] > 0.99
+    assert result.final_wealth > ub.backtest(ub.ConstantRebalanced(), market, FEE).final_wealth
+
+
+def test_a_table_for_other_dates_is_named_in_the_notes():
+    market = random_market()
+    tables = {"late": (market.prices * 0 + 0.6).shift(1000, freq="D"), "timely": market.prices * 0 + 0.6}
+    assert [note[-7:] for note in ub.backtest(ub.ExpertAdvice(tables), market).notes] == [": late."]
 
 
 def test_on_noise_it_shows_no_skill_and_stops_paying_fees():

@@ -121,7 +121,9 @@ class _Advisee(ClosesLearner):
         return np.concatenate([self._decide_block(relatives[block], stamps[block]) for block in blocks])
 
     def diagnostics(self) -> dict[str, Any]:
+        silent = ", ".join(name for name, views in zip(self._names, self._views, strict=True) if not views)
         return {
+            "notes": [f"These forecasters gave no forecast on any bar, so check their dates: {silent}."] * bool(silent),
             "expert_weights": by_expert(self._expert_weights, self._names),
             "forecasts": by_expert(self._pooled, self.assets),
             "reduction": "rain" if self._rain else "temperature",

@@ -43,12 +43,10 @@ def _blocks(result: Result) -> list[Block]:
     blocks: list[Block] = [
         f"Of the {len(standing):,} experts in {result.name}, {standing.index[0]} ended with the most weight: "
         f"{percent(standing.iloc[0, 0])}.",
+        *diagnostics.get("notes", ()),
         weights_chart("Experts' weights", weights),
         table(standing.head(_MOST_ROWS), percent, title="The leading experts"),
     ]
-    silent = [name for name, count in diagnostics.get("forecasts_given", {}).items() if not count]
-    if silent:
-        blocks.insert(1, f"These gave no forecast on any bar, so check their dates: {', '.join(silent)}.")
     return blocks + _calibration_blocks(result) if "forecasts" in diagnostics else blocks
 
 

@@ -8,10 +8,17 @@ from ...compiled import kernel
 _BENEFIT_OF_THE_DOUBT = 4.0
 """The precision of the prior that forecasts come true in full."""
 _MEMORY = 2500
+_STANDARD_ERRORS = 2.0
+_MOST_TRUST = 20.0
+"""Keeps a forecast that is rounding error from being blown up into an edge."""
 
 
 class Trust:
-    """The slope of what happened on what was forecast, from 0 to 1. It starts at 1, and forgets over ten years."""
+    """The slope of what happened on what was forecast. It starts at 1, and forgets over ten years.
+
+    It falls to 0 for forecasts without skill. For ones that understate their skill it passes 1, but only by as much as
+    is beyond two standard errors.
+    """
 
     def __init__(self, n_assets: int) -> None:
         self._state = np.zeros(n_assets), np.zeros(2)
@@ -36,3 +43,6 @@ def _regress(forecasts: Floats, outcomes: Floats, unsettled: Floats, sums: Float
                 sums[1] += worth * unsettled[i] ** 2
             unsettled[i] = forecasts[t, i]
         trust[t] = min(max((sums[0] + _BENEFIT_OF_THE_DOUBT) / (sums[1] + _BENEFIT_OF_THE_DOUBT), 0.0), 1.0)
+        proven = (sums[0] - _STANDARD_ERRORS * np.sqrt(sums[1])) / sums[1] if sums[1] > 0.0 else 0.0
+        if proven > 1.0:
+            trust[t] = min(proven, _MOST_TRUST)
