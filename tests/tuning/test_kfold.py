@@ -133,7 +133,7 @@ def test_the_mixture_does_at_least_as_well_as_the_random_pick():
     )
 
 
-@pytest.mark.parametrize("costs", [ub.NaiveRebalance(0.004), ub.ExactRebalance(0.001, 0.003)])
+@pytest.mark.parametrize("costs", [ub.NaiveRebalance(0.004), ub.NaiveRebalance(0.7), ub.ExactRebalance(0.001, 0.003)])
 def test_walk_forward_equals_one_account_that_switches(costs):
     market = noise(0, 300)
     pick = select(one_stock, {"stock": range(8)}, market, 6, commission=costs)
@@ -144,7 +144,7 @@ def test_walk_forward_equals_one_account_that_switches(costs):
     assert (steps["switch_cost"][1:] > 0.003).any()
     plan = Plan(goals, goals, np.ones(301, dtype=bool), np.zeros((301, 8), dtype=np.int8))
     expected = keep_account(market.relatives, plan, costs).log_wealth[steps["start"][0] :]
-    np.testing.assert_allclose(pick.walk_forward.log_wealth, expected, atol=1e-4)
+    np.testing.assert_allclose(pick.walk_forward.log_wealth, expected, atol=1e-9)
 
 
 def test_overfitting_matches_a_plain_loop():

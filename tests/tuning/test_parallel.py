@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -50,3 +51,15 @@ def test_a_dask_cluster_gives_the_same_answer_and_gets_the_market_once():
         assert study(scheduler=cluster.scheduler_address) == study(n_jobs=1)
         assert CountedMarket.sent == 1
         assert cluster.scheduler.n_tasks >= 5
+
+
+def test_no_more_workers_start_than_there_are_candidates():
+    before, seen = threading.active_count(), []
+    ub.kfold_select(
+        ub.ExponentiatedGradient,
+        {"eta": [0.1, 1.0]},
+        ub.sample("tech"),
+        n_jobs=200,
+        progress=lambda done, total: seen.append(threading.active_count()),
+    )
+    assert max(seen) < before + 10

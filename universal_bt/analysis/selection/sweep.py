@@ -67,16 +67,17 @@ def sweep(
 def _running(
     runner: Runner, tasks: Sequence[Callable[[Runner], Any]], n_jobs: int, scheduler: Any
 ) -> contextlib.AbstractContextManager[Iterator[Any]]:
+    workers = min(joblib.effective_n_jobs(n_jobs), len(tasks))
     if not runner.portable:
         if scheduler is not None:
             raise SetupError(
                 "A backtrader class that is defined in a script, a notebook or a function cannot be sent to a cluster. "
                 "Move yours to a module that the workers can import."
             )
-        return in_forks(min(joblib.effective_n_jobs(n_jobs), len(tasks)), tasks, runner)
+        return in_forks(workers, tasks, runner)
     if scheduler is not None:
         return on_cluster(scheduler, tasks, runner)
-    parallel = joblib.Parallel(n_jobs, prefer=runner.prefer, return_as="generator")
+    parallel = joblib.Parallel(workers, prefer=runner.prefer, return_as="generator")
     return contextlib.closing(parallel(joblib.delayed(task)(runner) for task in tasks))
 
 

@@ -68,7 +68,10 @@ def walk_forward(
 
 
 def _switch_cost(held: Floats | float, account: Account, costs: Costs, row: int) -> float:
-    """The fee to go from `held` to what the account has after this close's trades, less the fee that it paid itself."""
-    change = account.held[row] + account.traded[row] - held
-    buy, sell = costs.side_rates(len(change))
-    return float(np.maximum(change * buy, -change * sell).sum() - account.fees[row].sum())
+    """The share of wealth lost by reaching the account's positions at this close from `held`, and not from its own."""
+    wanted = account.held[row] + account.traded[row]
+    buy, sell = costs.side_rates(len(wanted))
+    rates = np.where(wanted > held, buy, -sell)
+    # A copy of the account at this scale, and the fees on the way to it, use up the wealth of 1.
+    scale = (1 + np.sum(rates * held)) / (1 - account.fees[row].sum() + rates @ wanted)
+    return float(1 - scale)
