@@ -1,5 +1,6 @@
 """The report and the command, against quantstats' tear sheet and against importing pandas."""
 
+import logging
 import subprocess
 import sys
 import tempfile
@@ -42,6 +43,7 @@ def cases() -> Iterator[Case]:
         import quantstats
 
         matplotlib.use("Agg")
+        logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # It asks for Arial on every label.
         quantstats.reports.html(results[0].returns, output=str(folder / "sheet.html"))
 
     def report(fragility: bool) -> Callable[[], float]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -23,8 +24,19 @@ def vector_kernel(function: _Function) -> _Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
+class _OptionalCache(FunctionCache):
+    """A full disk costs the next run its head start, and does not stop this one."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self.flush()  # The index is saved first, and would point at an older version's code.
+
+
 def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process instead.
-        dispatcher.enable_caching()
+        dispatcher._cache = _OptionalCache(function)  # What enable_caching does, with our class.
     return cast(_Function, dispatcher)

@@ -1,6 +1,7 @@
 """The Result: one run of one strategy, from either engine. Everything downstream reads only this."""
 
 import os
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -121,10 +122,11 @@ class Result:
         order = np.lexsort((traded[rows, columns] > 0, rows))
         rows, columns = rows[order], columns[order]
         wealth = capital * self._wealth()[rows]
-        value, fee = traded[rows, columns] * wealth, self.account.fees[rows, columns] * wealth
         price = self.market.prices.ffill().to_numpy()[rows, columns]
-        opening_cash = (1 - self.account.held.sum(axis=1))[rows] * wealth
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):  # Wealth may be past the range of a float, and a price may be 0.
+            value, fee = traded[rows, columns] * wealth, self.account.fees[rows, columns] * wealth
+            opening_cash = (1 - self.account.held.sum(axis=1))[rows] * wealth
+            cash = opening_cash - pd.Series(value + fee).groupby(rows).cumsum().to_numpy()
             shares = value / price
         return pd.DataFrame(
             {
@@ -135,7 +137,7 @@ class Result:
                 "price": price,
                 "value": value,
                 "fee": fee,
-                "cash": opening_cash - pd.Series(value + fee).groupby(rows).cumsum().to_numpy(),
+                "cash": cash,
             }
         )
 
@@ -286,7 +288,7 @@ def benchmark_log_wealth(benchmark: Benchmark, market: Market) -> pd.Series:
             raise DataError(f"A benchmark must hold prices; from returns, pass (1 + r).cumprod(). {error}") from error
     if not isinstance(benchmark, Market) or benchmark.n_assets != 1:
         raise ParameterError(
-            f"A benchmark is a Result, an asset's name, or the prices of one asset; got {benchmark!r}."
+            f"A benchmark is a Result, an asset's name, or the prices of one asset; got {reprlib.repr(benchmark)}."
         )
     with np.errstate(divide="ignore"):
         logs = np.log(benchmark.moves[:, 0]).cumsum()

@@ -1,3 +1,4 @@
+import errno
 import json
 import shlex
 import subprocess
@@ -193,3 +194,38 @@ def test_an_array_backtest_loads_neither_backtrader_nor_yfinance():
     out, modules = modules_after("backtest --sample seesaw -s eg")
     assert "EG" in out
     assert not {"backtrader", "yfinance", "plotly", "jinja2"} & modules
+
+
+@pytest.mark.parametrize("command", ["", "backtest", "tune", "analyze", "strategies"])
+def test_help_shows_no_value_beside_a_flag(command, run):
+    assert "<bool>" not in run(f"{command} --help").out
+
+
+def test_a_full_stdout_is_one_message(run, monkeypatch):
+    def refuse(text):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sys.stdout, "write", refuse)
+    assert run("strategies --json", status=1).err == "Error: [Errno 28] No space left on device\n"
+
+
+def test_a_full_disk_neither_stops_a_kernel_nor_revives_its_older_code(tmp_path):
+    pytest.importorskip("resource")
+    module = tmp_path / "counted.py"
+
+    def answer(number, room):
+        source = f"from universal_bt.compiled import kernel\n@kernel\ndef count():\n    return {number}\n"
+        if not module.exists() or module.read_text() != source:
+            module.write_text(source)
+        limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
+        code = f"{limit}; import counted; print(counted.count())"
+        return int(subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path))
+
+    assert answer(1, 10**8) == 1
+    assert answer(22, 3000) == 22  # Room for the index, and none for the code.
+    assert answer(22, 10**8) == 22
+
+
+def test_the_catalog_has_basket_without_an_import():
+    code = "from universal_bt.policies.catalog import catalog; assert 'basket' in catalog()"
+    subprocess.run([sys.executable, "-c", code], check=True)

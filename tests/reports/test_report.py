@@ -1,4 +1,5 @@
 import json
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 import universal_bt as ub
 from tests.markets import gappy_prices, random_market, random_prices
 from tests.reports.pages import AWKWARD_NAMES, Page, unpacked
+from universal_bt.analysis import leadership, tree_costs
 from universal_bt.ledger import Account
+from universal_bt.policies import Scheduled
 from universal_bt.reports import Section, comparison_table
 from universal_bt.reports.formats import multiple, percent
 from universal_bt.reports.fragility import break_even_fee
@@ -238,3 +241,41 @@ def test_exports_hold_the_results_numbers(tmp_path):
     assert document["next_weights"] == result.next_weights.to_dict()
     assert document["history"][-1]["wealth"] == result.final_wealth
     assert document["history"][0]["return"] is None
+
+
+def test_an_infinite_sampling_error_is_called_unknown(report):
+    result = replace(ub.backtest(EG, random_market()), learner_figures={"standard_error": math.inf})
+    page = report(result)
+    assert page.cell("Sampling error", "EG", "Standard error of final wealth") == "unknown"
+    assert "The sampling error of EG is unknown" in page.text
+    assert json.loads(result.to_json())["sampling_error"] is None
+
+
+def test_fragility_keeps_a_policys_own_schedule(report):
+    market = ub.Market(gappy_prices())
+    page = report(replace(ub.backtest(Scheduled(EG, "monthly"), market, 0.01), name="EG"))
+    for column, delay in ("Unchanged", 0), ("Filled one bar later", 1):
+        expected = ub.backtest(EG, market, 0.01, "monthly", delay=delay).log_wealth.iloc[-1]
+        assert page.cell("Final wealth with late fills, and break-even fees", "EG", column) == multiple(expected)
+
+
+def test_a_study_alone_names_its_assets_and_lists_the_findings(report):
+    prices = random_prices(n_assets=2)
+    prices.iloc[60:, 0] /= 4
+    market = ub.Market(prices, name="wide")
+    for study in {"tuning": ub.kfold_select(EG, {"eta": [1, 2]}, market)}, {"trees": leadership(market)}:
+        page = report(None, **study)
+        assert "Analysis of S0, S1" in page.text
+        assert str(market.findings[0]) in page.text
+
+
+@pytest.mark.parametrize("study", ["tuning", "trees"])
+def test_what_is_no_study_is_refused(study, report):
+    with pytest.raises(ub.ParameterError, match=f"{study} takes what"):
+        report(None, **{study: tree_costs([0, 1], 2)})
+
+
+@pytest.mark.filterwarnings("error")
+def test_trades_past_the_range_of_a_float_raise_no_warning():
+    trades = ub.backtest(EG, ub.Market.from_relatives(np.tile([[1, 50.0], [30, 0.5]], (300, 1)))).trades()
+    assert trades["value"].iloc[:2].tolist() == [0.5, 0.5]

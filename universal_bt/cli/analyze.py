@@ -18,7 +18,7 @@ from .options import (
     parse_rules,
     parse_strategy,
 )
-from .output import print_json, print_table, progress, say, warn
+from .output import FINDINGS, print_json, print_notes, print_table, progress, say, warn
 from .source import Source, with_source
 
 if TYPE_CHECKING:
@@ -97,9 +97,7 @@ def analyze(
         print_json(document)
     else:
         _print(study)
-    if study.findings:
-        more = f" --report and --json list {len(study.findings) - 1:,} more findings." if study.findings[1:] else ""
-        warn(f"Note: {study.findings[0]}{more}", wrap=True)
+    print_notes({FINDINGS: () if source.sample else study.findings})
     if report:
         warn(f"Wrote {report}")
 

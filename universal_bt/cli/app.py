@@ -6,9 +6,10 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from ..errors import UniversalBTError
 from .analyze import analyze
@@ -19,7 +20,27 @@ from .output import warn
 from .strategies import strategies
 from .tune import tune
 
+
+def _with_plain_flags(parameters: list[Any]) -> list[Any]:
+    """Keeps `--help` from showing `<bool>` beside a flag, which takes no value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_plain_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_plain_flags(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -27,7 +48,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (backtest, tune, orders, analyze, data, strategies):
-    app.command()(_command)
+    app.command(cls=_Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -65,6 +86,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except MemoryError:
         warn("Error: Out of memory. Choose fewer assets or strategies, a shorter span, or longer bars.")
+        return 1
+    except (OSError, ImportError) as error:  # Such as stdout on a full disk, or a library that memory cannot hold.
+        warn(f"Error: {error}")
         return 1
     except SystemExit as end:
         return int(end.code or 0)

@@ -1,6 +1,5 @@
 """universal-bt backtest: strategies side by side on one market."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,7 +23,7 @@ from .options import (
     parse_rules,
     parse_strategies,
 )
-from .output import print_json, print_table, progress, say, warn
+from .output import FINDINGS, print_json, print_notes, print_table, progress, say, warn
 from .source import Source, with_source
 
 if TYPE_CHECKING:
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
     from ..market import Market
     from ..policies.protocol import Policy
     from ..reports.comparison import Comparison
-
-_MOST_REMARKS = 3
 
 
 def _output(flag: str, metavar: str, text: str) -> Any:
@@ -107,8 +104,8 @@ def backtest(
         print_json(_document(comparison) | {"files": {"report": report, "csv": csv, "trades": trades}})
     else:
         _print_comparison(comparison)
-    sys.stdout.flush()
-    _print_remarks(comparison, own_prices=not source.sample)
+    notes, findings = comparison.caveats() + comparison.notes, [] if source.sample else comparison.findings
+    print_notes({"notes": notes, FINDINGS: findings, "unfilled orders": comparison.failed_orders})
     for path in filter(None, [report, csv, trades]):
         warn(f"Wrote {path}")
 
@@ -176,8 +173,10 @@ def _document(comparison: "Comparison") -> dict[str, Any]:
 
 
 def _print_comparison(comparison: "Comparison") -> None:
+    from ..reports.comparison import span_of
+
     market, first = comparison.market, comparison.results[0]
-    say(f"{market.name}: {comparison.span}" if market.name else comparison.span, "bold")
+    say(f"{market.name}: {span_of(market)}" if market.name else span_of(market), "bold")
     say(f"Commission: {first.costs}")
     say(f"Rebalancing: {first.rules}\n")
     frame, formats = comparison.shown("log_wealth", "cagr", "volatility", "sharpe", "max_drawdown", "turnover")
@@ -188,18 +187,3 @@ def _print_comparison(comparison: "Comparison") -> None:
         frame, formats = comparison.shown("alpha", "beta", "tracking_error", "information_ratio")
         print_table(frame.drop(comparison.benchmark_name), formats, title=f"Against {comparison.benchmark_name}")
     say(f"\nWealth starts at 1 and is net of fees. Rates are {comparison.per}.", "dim")
-
-
-def _print_remarks(comparison: "Comparison", own_prices: bool) -> None:
-    """A sample's findings are nothing that the user could mend, so they stay in the report and the JSON."""
-    kinds = {
-        "notes": comparison.caveats() + comparison.notes,
-        "findings in the prices": comparison.findings if own_prices else [],
-        "unfilled orders": comparison.failed_orders,
-    }
-    for kind, remarks in kinds.items():
-        shown = remarks if len(remarks) <= _MOST_REMARKS else remarks[: _MOST_REMARKS - 1]
-        for remark in shown:
-            warn(f"Note: {remark}", wrap=True)
-        if len(shown) < len(remarks):
-            warn(f"Note: --report and --json list {len(remarks) - len(shown):,} more {kind}.")

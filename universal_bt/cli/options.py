@@ -139,7 +139,6 @@ def parse_value(text: str) -> Any:
 
 def policy_classes() -> dict[str, type["Policy"]]:
     """Every policy that the command can run, by its name there."""
-    from ..analysis import basket  # noqa: F401  It is the one policy outside the catalog's folder.
     from ..policies.catalog import catalog
 
     return catalog()

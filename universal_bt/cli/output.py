@@ -4,7 +4,7 @@ import contextlib
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..text import printable
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
     from ..reports.formats import Formats
 
+FINDINGS = "findings in the prices"
+"""A sample's are nothing that the user could mend, so commands leave those to the report and the JSON."""
+
+_MOST_REMARKS = 3
 _SLOW_SECONDS = 1.0
 _TEXT_WIDTH = 12
 """The least that a column of text is wrapped to."""
@@ -28,6 +32,17 @@ def say(text: str = "", style: str = "") -> None:
 def warn(text: str, *, wrap: bool = False) -> None:
     """Print on stderr, where it does not spoil JSON."""
     _console(stderr=True).print(printable(text), soft_wrap=not wrap)
+
+
+def print_notes(kinds: Mapping[str, Sequence[object]]) -> None:
+    """After the output, the first few remarks of each kind, and how many more there are."""
+    sys.stdout.flush()
+    for kind, remarks in kinds.items():
+        shown = remarks if len(remarks) <= _MOST_REMARKS else remarks[: _MOST_REMARKS - 1]
+        for remark in shown:
+            warn(f"Note: {remark}", wrap=True)
+        if len(shown) < len(remarks):
+            warn(f"Note: --report and --json list {len(remarks) - len(shown):,} more {kind}.")
 
 
 def print_table(frame: "pd.DataFrame", formats: "Formats" = None, *, title: str = "", index: bool = True) -> None:

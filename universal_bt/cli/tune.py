@@ -1,6 +1,5 @@
 """universal-bt tune: k-fold selection of a strategy's parameters, schedule and band."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,14 +21,13 @@ from .options import (
     parse_strategy,
     parse_value,
 )
-from .output import print_json, print_table, progress, say, warn
+from .output import FINDINGS, print_json, print_notes, print_table, progress, say, warn
 from .source import Source, with_source
 
 if TYPE_CHECKING:
     from ..analysis import Selection
     from ..policies.protocol import Policy
 
-_MOST_FINDINGS = 3
 _GRID_HELP = (
     "A parameter, rebalance or band, and its values: eta=0.01,0.1,1, or LOW:HIGH:COUNT evenly spaced, "
     "or LOW:HIGH:COUNT:log. Repeat it to try every combination."
@@ -99,11 +97,7 @@ def tune(
         print_json({"market": describe_market(market), **selection.to_dict()})
     else:
         _print_selection(selection)
-    sys.stdout.flush()
-    for note in (*market.notes, *market.findings[:_MOST_FINDINGS]):
-        warn(f"Note: {note}", wrap=True)
-    if len(market.findings) > _MOST_FINDINGS:
-        warn(f"Note: --json lists {len(market.findings) - _MOST_FINDINGS:,} more findings in the prices.")
+    print_notes({"notes": market.notes, FINDINGS: () if source.sample else market.findings})
     if report:
         warn(f"Wrote {report}")
 

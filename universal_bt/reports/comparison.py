@@ -12,7 +12,7 @@ from ..engine import with_distinct_names
 from ..errors import ParameterError
 from ..market import Market
 from ..market.validation import bar_name
-from ..metrics import on_bars, wealth_metrics
+from ..metrics import on_bars, periods_per_year, wealth_metrics
 from ..policies.buy_and_hold import BuyAndHold
 from ..result import Benchmark, Result, benchmark_log_wealth
 from .formats import Format, multiple, number, percent, ratio
@@ -41,7 +41,14 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "fee_rate": ("Fees", percent),
     "fees": ("Fees paid", number),
 }
-_BAR_NAMES = {252: "daily", 365: "seven-day", 52: "weekly", 12: "monthly", 4: "quarterly", 1: "yearly"}
+_BAR_NAMES: dict[float, str] = {
+    252: "daily",
+    365: "seven-day",
+    52: "weekly",
+    12: "monthly",
+    4: "quarterly",
+    1: "yearly",
+}
 
 
 def comparison_table(results: Results, benchmark: Benchmark | None = None, risk_free: float = 0.0) -> pd.DataFrame:
@@ -105,14 +112,6 @@ class Comparison:
         """What rates are quoted for."""
         return "per year" if self.market.dated else "per bar"
 
-    @property
-    def span(self) -> str:
-        """The market in a few words."""
-        market, per_year = self.market, self.figures["periods_per_year"].iloc[0]
-        kind = _BAR_NAMES.get(per_year, "intraday" if per_year > 400 else "")
-        size = f"{counted(market.n_assets, 'asset')}, {counted(market.n_bars, f'{kind} bar'.strip())}"
-        return f"{size}, {dates_of(market)}" if market.dated else f"{size} without dates"
-
     def shown(self, *figures: str) -> tuple[pd.DataFrame, dict[str, Format]]:
         """These figures under their titles, and the format of each."""
         titles = {figure: _COLUMNS[figure][0] for figure in figures}
@@ -137,15 +136,23 @@ class Comparison:
         """Sentences on what makes the rows less comparable than they look."""
         first, *_ = self.log_wealth.values()
         span = first.index[0], first.index[-1]
-        return [
-            f"{name} covers a different span, {bar_name(logs.index[0])} to {bar_name(logs.index[-1])}."
-            for name, logs in self.log_wealth.items()
-            if (logs.index[0], logs.index[-1]) != span
-        ] + [
-            f"{name} lost everything on {bar_name(logs.idxmin())}."
-            for name, logs in self.log_wealth.items()
-            if logs.iloc[-1] == -math.inf
-        ]
+        return (
+            [
+                f"{name} covers a different span, {bar_name(logs.index[0])} to {bar_name(logs.index[-1])}."
+                for name, logs in self.log_wealth.items()
+                if (logs.index[0], logs.index[-1]) != span
+            ]
+            + [
+                f"{name} lost everything on {bar_name(logs.idxmin())}."
+                for name, logs in self.log_wealth.items()
+                if logs.iloc[-1] == -math.inf
+            ]
+            + [
+                f"The sampling error of {result.name} is unknown, so its figures may be far off."
+                for result in self.results
+                if result.learner_figures.get("standard_error") == math.inf
+            ]
+        )
 
     def tabs(self, blocks_of: Callable[[Result], list[Block]]) -> list[Block]:
         """A panel of blocks for each result that has any. A lone result needs no tabs."""
@@ -157,6 +164,14 @@ class Comparison:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def span_of(market: Market) -> str:
+    """The market in a few words."""
+    per_year = periods_per_year(market.index) or 0
+    kind = _BAR_NAMES.get(per_year, "intraday" if per_year > 400 else "")
+    size = f"{counted(market.n_assets, 'asset')}, {counted(market.n_bars, f'{kind} bar'.strip())}"
+    return f"{size}, {dates_of(market)}" if market.dated else f"{size} without dates"
 
 
 def dates_of(market: Market) -> str:

@@ -79,7 +79,7 @@ def as_cells(frame: pd.DataFrame, formats: Formats, index: bool) -> tuple[list[s
         style = formats.get(name) if isinstance(formats, Mapping) else formats if is_number else None
         header.append(str(name))
         columns.append([cell(value, style) for value in values.tolist()])
-        numeric.append(is_number or style is not None)
+        numeric.append(is_number or values.dtype.kind == "M" or style is not None)  # A date must not wrap either.
     return header, [list(row) for row in zip(*columns, strict=True)], numeric
 
 

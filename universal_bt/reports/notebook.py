@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..result import Result
-from .comparison import Comparison
+from .comparison import Comparison, span_of
 from .page import THEME, template
 from .performance import drawdown_chart, growth_chart
 from .portfolio import holdings_chart
@@ -42,4 +42,4 @@ def card_of(result: Result) -> str:
     across, down = 600 * rows / rows[-1], 2 + 96 * (logs.max() - logs[rows]) / (np.ptp(logs) or 1)
     figures = table(*comparison.shown("log_wealth", "cagr", "volatility", "sharpe", "max_drawdown", "turnover"))
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True))
-    return template("card.html").render(table=figures, points=points, span=comparison.span, per=comparison.per)
+    return template("card.html").render(table=figures, points=points, span=span_of(result.market), per=comparison.per)

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import pandas as pd
@@ -17,12 +18,8 @@ _MOST_LINES = 200
 _ENGINES = {"array": "array", "backtrader": "backtrader, through run_cerebro", "broker": "backtrader, own broker"}
 
 
-def data_section(comparison: Comparison) -> Section:
-    lists = {
-        "Notes": comparison.notes,
-        "Findings in the prices": comparison.findings,
-        "Orders that were not filled": comparison.failed_orders,
-    }
+def data_section(notes: Sequence[str], findings: Sequence[str], failed_orders: Sequence[str] = ()) -> Section:
+    lists = {"Notes": notes, "Findings in the prices": findings, "Orders that were not filled": failed_orders}
     return Section("Data", [_listing(title, lines) for title, lines in lists.items() if lines])
 
 
@@ -61,6 +58,6 @@ def _prices(market: Market) -> str:
     return f"{market.name or 'unnamed'}, {dates_of(market)}, {size} (SHA-256 of the relatives begins {digest})"
 
 
-def _listing(title: str, lines: list[str]) -> Block:
+def _listing(title: str, lines: Sequence[str]) -> Block:
     caption = f"And {len(lines) - _MOST_LINES:,} more." if len(lines) > _MOST_LINES else ""
     return table(pd.DataFrame({"": lines[:_MOST_LINES]}), title=title, caption=caption, index=False)

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 
 from ..costs import Costs, as_costs
@@ -15,6 +14,9 @@ from .comparison import Comparison
 from .formats import multiple, percent
 from .section import Block, Section, line_chart, table
 from .simplex import simplex_charts
+
+_LARGEST_ERROR = 10.0
+"""A standard error of log wealth past which a sample says nothing."""
 
 
 def regret_section(comparison: Comparison) -> Section:
@@ -66,7 +68,7 @@ def sampling_section(comparison: Comparison) -> Section:
             "Method": figures.get("method"),
             "Lockboxes": figures.get("lockboxes", math.nan),
             "Lowest effective sample size": sizes[name].min() if name in sizes else math.nan,
-            "Standard error of final wealth": np.expm1(figures["standard_error"]),
+            "Standard error of final wealth": figures["standard_error"],
         }
         for name, figures in sampled.items()
     }
@@ -76,7 +78,7 @@ def sampling_section(comparison: Comparison) -> Section:
         "The standard error is how far that may put final wealth from the exact average's.",
         table(
             pd.DataFrame.from_dict(rows, orient="index").rename_axis("Strategy"),
-            {**formats, "Standard error of final wealth": percent},
+            {**formats, "Standard error of final wealth": _error_in_wealth},
         ),
     ]
     styles = comparison.styles
@@ -86,6 +88,12 @@ def sampling_section(comparison: Comparison) -> Section:
         title = "Share of moves accepted"
         blocks.append(line_chart(title, rates, y_format=".0%", styles=styles, markers=True, half=True))
     return Section("Sampling error", blocks)
+
+
+def _error_in_wealth(log_error: float) -> str:
+    if log_error > _LARGEST_ERROR:
+        return "unknown"
+    return percent(math.expm1(log_error)) if log_error >= 1e-6 else "under 0.0001%"
 
 
 def _terms(result: Result) -> tuple[Market, Costs]:

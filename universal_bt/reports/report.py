@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ..errors import ParameterError
+from ..market import Market
 from ..result import Benchmark
 from ..saving import replacing
-from .comparison import Comparison, Results, counted
+from .comparison import Comparison, Results, counted, span_of
 from .fragility import fragility_section
 from .page import render_page
 from .performance import performance_sections
@@ -44,7 +46,7 @@ def write_report(
     tuning
         What `kfold_select` returned.
     trees
-        A study of search trees.
+        What `analysis.leadership` returned.
     fragility
         Whether to replay each result under other fees, schedules and delays.
     sections
@@ -54,12 +56,15 @@ def write_report(
     """
     studies = [*_study_sections(tuning, trees), *sections]
     if studies and (results is None or (isinstance(results, list | tuple) and not results)):
-        body = [*studies, Section("Settings", [software_block(command, used_backtrader=False)])]
-        page = render_page(title or studies[0].title, "", body, {})
+        market = tuning.market if tuning is not None else trees.source.market if trees is not None else None
+        data = [data_section(market.notes, list(map(str, market.findings)))] if market else []
+        body = [*studies, *data, Section("Settings", [software_block(command, used_backtrader=False)])]
+        subject = f"Analysis of {_name(market)}" if market else "Analysis"
+        page = render_page(title or subject, span_of(market) if market else "", body, {})
     else:
         comparison = Comparison(() if results is None else results, benchmark, risk_free)
         body = _result_sections(comparison, studies, fragility, command)
-        page = render_page(title or _title(comparison), comparison.span, body, comparison.styles)
+        page = render_page(title or _title(comparison), span_of(comparison.market), body, comparison.styles)
     with replacing(path) as draft:
         draft.write_bytes(page)
     return Path(path).expanduser()
@@ -78,7 +83,7 @@ def _result_sections(comparison: Comparison, studies: list[Section], fragility: 
         *_expert_sections(comparison),
         *studies,
         next_weights_section(comparison),
-        data_section(comparison),
+        data_section(comparison.notes, comparison.findings, comparison.failed_orders),
         Section("Settings", [*settings_blocks(comparison), software_block(command, used_backtrader)]),
     ]
 
@@ -94,18 +99,32 @@ def _expert_sections(comparison: Comparison) -> list[Section]:
 def _study_sections(tuning: Any, trees: Any) -> list[Section]:
     sections = []
     if tuning is not None:
+        from ..analysis import Selection
         from .tuning import tuning_sections
 
+        _require(tuning, Selection, "tuning takes what kfold_select returns")
         sections += tuning_sections(tuning)
     if trees is not None:
+        from ..analysis.trees import Leadership
         from .trees import tree_sections
 
+        _require(trees, Leadership, "trees takes what analysis.leadership returns")
         sections += tree_sections(trees)
     return sections
 
 
+def _require(study: object, kind: type, rule: str) -> None:
+    if not isinstance(study, kind):
+        raise ParameterError(f"{rule}; got {type(study).__name__}.")
+
+
 def _title(comparison: Comparison) -> str:
-    results, market = comparison.results, comparison.market
-    subject = f"{len(results)} strategies" if results[1:] else results[0].name
-    few = market.n_assets <= 4 and not market.assets[0].isdecimal()
-    return f"{subject} on {market.name or (', '.join(market.assets) if few else counted(market.n_assets, 'asset'))}"
+    results = comparison.results
+    return f"{f'{len(results)} strategies' if results[1:] else results[0].name} on {_name(comparison.market)}"
+
+
+def _name(market: Market) -> str:
+    """A few assets go by their own names, since they may be a selection from the market that is named."""
+    if market.n_assets <= 4 and not market.assets[0].isdecimal():
+        return ", ".join(market.assets)
+    return market.name or counted(market.n_assets, "asset")

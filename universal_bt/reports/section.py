@@ -238,7 +238,7 @@ def heat_map(title: str, values: pd.DataFrame, *, z_format: str = ".3~g", signed
         "hoverongaps": False,
         "hovertemplate": f"%{{z:{z_format}}}<extra></extra>",
         "texttemplate": f"%{{z:{z_format}}}",
-        "colorscale": [[0, "#eff6ff"], [1, "#3b82f6"]],
+        "colorscale": [[0, "#eff6ff"], [1, "#7fb0fb"]],
     }
     if signed:
         sizes = np.abs(z[np.isfinite(z)])

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.trees import Leadership
-from ..market.validation import bar_name
 from .section import MUTED, PALETTE, Block, Chart, Section, line_chart, table
 from .traces import packed
 
@@ -33,14 +32,9 @@ def tree_sections(study: Leadership) -> list[Section]:
     """The finding, splay cost through time and against shuffles, and every algorithm's cost."""
     blocks: list[Block] = [str(study), MEANING, *study.notes, _rolling_chart(study), _shuffle_chart(study)]
     blocks.append(table(key_table(study), KEY_FORMATS, title="Most frequent keys"))
-    if market := study.source.market:
-        span = f"{bar_name(market.index[0])} to {bar_name(market.index[-1])}"
-        blocks.insert(0, f"{market.name or 'The market'}: {market.n_assets:,} assets, {span}.")
-    findings = table(pd.DataFrame({"Findings in the prices": study.findings}), index=False)
     return [
         Section("Clustering in time", blocks),
         Section("Search trees", [table(cost_table(study), COST_FORMATS, caption=COST_RULE)]),
-        *([Section("Prices", [findings])] if study.findings else []),
     ]
 
 

@@ -100,8 +100,9 @@ class Leadership:
         verdict = "Clustering in time was found" if self.clustered else "No clustering in time was found"
         finding = (
             f"{verdict} in {subject} (p = {self.p_value:.3g}). A splay tree serves these {n_accesses:,} accesses to "
-            f"{len(self.keys):,} keys for {self.costs.splay / n_accesses:.2f} each, which is {abs(self.saving):.1%} "
-            f"{'less' if self.saving >= 0 else 'more'} than the mean of {len(self.shuffled):,} shuffles."
+            f"{len(self.keys):,} key{'s' * (len(self.keys) > 1)} for {self.costs.splay / n_accesses:.2f} each, "
+            f"which is {abs(self.saving):.1%} {'less' if self.saving >= 0 else 'more'} "
+            f"than the mean of {len(self.shuffled):,} shuffles."
         )
         if len(self.keys) > MAX_STATIC_KEYS:
             return finding
