@@ -80,10 +80,11 @@ class SliceMoves:
 
 
 def _shared_noise(count: int, n_transfers: int, prior: float, random: np.random.Generator) -> tuple[Floats, Ints]:
-    """One table of random numbers for all transfers, which is far cheaper than fresh ones, and each one's offset.
+    """One table of random numbers for all transfers, far cheaper than fresh ones, and their offsets into each row.
 
     The offsets differ, so no lockbox meets a number twice, and are far apart, so neighbours do not move together. The
-    table is stratified and circular: an error in its mean would act on every transfer alike, like a wrong temperature.
+    rows are stratified, circular and read at separate offsets: an error in a mean or a correlation would act on every
+    transfer alike, like a wrong temperature.
     """
     period = 2 * max(count, n_transfers)
     rows = _ENDS if prior == 1 else _ENDS + 2
@@ -94,7 +95,7 @@ def _shared_noise(count: int, n_transfers: int, prior: float, random: np.random.
     noise[_PLACES] = uniform[_PLACES]
     if prior != 1:  # The slice under v^(prior - 1) ends at v times this.
         noise[_ENDS:] = np.exp(np.clip(noise[_ENDS:] / (1 - prior), -200, 200))
-    offsets = random.choice(period, n_transfers, replace=False).astype(np.int64)
+    offsets = np.column_stack([random.choice(period, n_transfers, replace=False) for _ in noise]).astype(np.int64)
     return np.pad(noise, ((0, 0), (0, count + TILE)), mode="wrap"), offsets
 
 
@@ -171,9 +172,11 @@ def _transfer(
                 for j in range(TILE):
                     rise[j] -= coupling * weights[i, j]
             stiffness = max(curvature[a, a] + curvature[b, b] - 2.0 * curvature[a, b], 0.0)
-            _slice(weights[a], weights[b], rise, stiffness, prior, noise, start + offsets[step], amounts)
+            _slice(weights[a], weights[b], rise, stiffness, prior, noise, start, offsets[step], amounts)
             if len(sharp):
-                _correct_for_sharp_bars(sharp, repeats, a, b, growth, noise[_TESTS, start + offsets[step] :], amounts)
+                _correct_for_sharp_bars(
+                    sharp, repeats, a, b, growth, noise[_TESTS, start + offsets[step, _TESTS] :], amounts
+                )
             for j in range(TILE):
                 weights[a, j] = max(weights[a, j] + amounts[j], SMALLEST_WEIGHT)
                 weights[b, j] = max(weights[b, j] - amounts[j], SMALLEST_WEIGHT)
@@ -184,11 +187,19 @@ def _transfer(
 
 @vector_kernel
 def _slice(
-    taker: Floats, giver: Floats, rise: Floats, stiffness: float, prior: float, noise: Floats, at: int, amounts: Floats
+    taker: Floats,
+    giver: Floats,
+    rise: Floats,
+    stiffness: float,
+    prior: float,
+    noise: Floats,
+    start: int,
+    at: Ints,
+    amounts: Floats,
 ) -> None:
     """Draw each amount d evenly from where `rise d - stiffness d^2 / 2`, and the prior, are above random levels."""
-    depths, places = noise[_DEPTHS, at:], noise[_PLACES, at:]
-    taker_ends, giver_ends = noise[_ENDS, at:], noise[_ENDS + 1, at:]
+    depths, places = noise[_DEPTHS, start + at[_DEPTHS] :], noise[_PLACES, start + at[_PLACES] :]
+    taker_ends, giver_ends = noise[_ENDS, start + at[_ENDS] :], noise[_ENDS + 1, start + at[_ENDS + 1] :]
     for j in range(TILE):
         root = np.sqrt(rise[j] * rise[j] + 2.0 * stiffness * depths[j]) + abs(rise[j]) + 1e-100
         uphill, downhill = root / stiffness, 2.0 * depths[j] / root
