@@ -1,6 +1,7 @@
 """Tomorrow's orders: from real holdings and cash to the trades that reach a policy's next weights."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from .rules import MAX_GAP, Rules
 from .sizing import Lot, Sizer, lot_sizes
 
 _MOST_MONEY = 1e15
+_CENT = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +71,7 @@ def next_orders(
     ----------
     holdings
         Shares by asset name. One that is not in the market, or has no price on the last bar, is left alone.
+        The cash that the target has for such an asset is kept for it.
     commission
         A fee per side on traded value, or a cost model.
     min_fee
@@ -86,7 +89,7 @@ def next_orders(
     costs, rules = market_costs(as_costs(commission), market), Rules(band=band, max_gap=max_gap)
     shares, outside = _shares(holdings, market)
     lots, age = lot_sizes(lot, market.assets), _weekdays_old(market, today)
-    prices, quoted = _last_prices(market), market.quoted[-1]
+    prices, quoted = _last_prices(market), _is_current(market)
     value = cash + float(np.nansum(shares * prices))
     if not value > 0:
         held = f" The holdings, {', '.join(outside)}, are not in the market." if outside else ""
@@ -101,7 +104,13 @@ def next_orders(
     def fee(asset: int, size: float, price: float) -> float:
         return max(abs(size) * price * float(buy[asset] if size > 0 else sell[asset]), min_fee)
 
-    trades = Sizer(fee, lots, exact=True).trades(shares, prices, cash, goal * is_stock, status, band)
+    # An exchange that was shut today opens again, so its assets' part is not spent on the others.
+    kept = max(float((goal * value - np.nan_to_num(shares * prices))[~quoted].sum()), 0.0)
+    counted = shares.copy()
+    if kept:
+        silent = int(np.argmax(goal * ~quoted))
+        counted[silent] += kept / prices[silent]
+    trades = Sizer(fee, lots, exact=True).trades(counted, prices, cash - kept, goal * is_stock, status, band)
     orders = _order_table(market, trades, prices, [fee(i, size, prices[i]) for i, size in enumerate(trades)])
     fees = float(orders["fee"].sum())
     positions = pd.DataFrame(
@@ -116,7 +125,7 @@ def next_orders(
     )[is_stock]
     notes = [
         *_about_prices(market, age),
-        *_about_silent(market, ~quoted & ((shares > 0) | (goal > 0))),
+        *_about_silent(market, ~quoted & ((shares > 0) | (goal > 0)), kept),
         *(f"{name} is not in the market, so it is neither counted nor traded." for name in outside),
         *_about_unaffordable(positions[quoted[is_stock]], value, lots[quoted & is_stock]),
     ]
@@ -130,14 +139,14 @@ def _shares(holdings: Any, market: Market) -> tuple[Floats, list[str]]:
     """The shares of each asset, and the names of the holdings that are outside the market."""
     if holdings is not None and not isinstance(holdings, Mapping | pd.Series):
         raise ParameterError(f"holdings must give shares by name, as in {{'AAPL': 10}}; got {holdings!r:.80}.")
-    spellings = Counter(name.casefold() for name in market.assets)
-    columns = {name.casefold(): column for column, name in enumerate(market.assets) if spellings[name.casefold()] == 1}
+    spellings = Counter(map(_spelling, market.assets))
+    columns = {key: column for column, key in enumerate(map(_spelling, market.assets)) if spellings[key] == 1}
     exact = {name: column for column, name in enumerate(market.assets)}
     shares, outside = np.zeros(market.n_assets), []
     for key, count in () if holdings is None else holdings.items():
         name = str(key).strip()
         require_number(f"The holding of {name}", count, at_least=0, below=_MOST_MONEY)
-        column = exact.get(name, columns.get(name.casefold()))
+        column = exact.get(name, columns.get(_spelling(name)))
         if column is None:
             outside += [name] if count else []
         elif column == market.cash_asset:
@@ -145,6 +154,19 @@ def _shares(holdings: Any, market: Market) -> tuple[Floats, list[str]]:
         else:
             shares[column] += count
     return shares, outside
+
+
+def _spelling(name: str) -> str:
+    """Brokers write Yahoo's BRK-B as BRK.B, BRK/B or BRK B."""
+    return re.sub(r"[./ ]", "-", name.casefold())
+
+
+def _is_current(market: Market) -> Bools:
+    """Whether each asset has a price on the last bar, or on the Friday before if the last bar is on a weekend."""
+    first = market.n_bars
+    if market.dated and not np.is_busday((days := market.stamps.astype("datetime64[D]"))[-1]):
+        first = int(np.searchsorted(days, np.busday_offset(days[-1], 0, roll="backward")))
+    return np.asarray(market.quoted[first:].any(axis=0))
 
 
 def _last_prices(market: Market) -> Floats:
@@ -192,12 +214,13 @@ def _about_prices(market: Market, age: int) -> list[str]:
     return notes
 
 
-def _about_silent(market: Market, silent: Bools) -> list[str]:
+def _about_silent(market: Market, silent: Bools, kept: float) -> list[str]:
     prices = market.prices
-    return [
+    notes = [
         f"{name} has had no price since {bar_name(prices[name].last_valid_index())}, so it is not traded."
         for name in prices.columns[silent]
     ]
+    return [*notes, f"{kept:,.2f} is kept in cash for what has no price."] if kept >= _CENT else notes
 
 
 def _about_unaffordable(positions: pd.DataFrame, value: float, lots: Floats) -> list[str]:

@@ -187,6 +187,7 @@ if __name__ == "__main__":
         add_market(cerebro, market)
         cerebro.broker.set_coc(True)
         cerebro.addanalyzer(ResultAnalyzer)
+        cerebro.addanalyzer(bt.analyzers.SharpeRatio)  # It carries the strategy and its observers to the parent.
         cerebro.optstrategy(UniversalStrategy, seed=[0, 1])
         actual = [run[0].analyzers.resultanalyzer.result().final_wealth for run in cerebro.run()]
         np.testing.assert_allclose(actual, expected, rtol=1e-9)

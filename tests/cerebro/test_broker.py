@@ -78,6 +78,53 @@ def test_a_gap_up_is_shared_by_every_purchase():
     assert audit.cancelled == 0
 
 
+@pytest.mark.parametrize("lot", [None, 1])
+@pytest.mark.parametrize(("gap", "days"), [(0.7, 2), (0.995, 1)])
+def test_cash_left_by_a_gap_down_is_invested_on_the_next_bar_unless_it_is_little(gap, days, lot):
+    tables = {name: table.assign(open=table["close"].shift() * gap) for name, table in TABLES.items()}
+    for table in tables.values():
+        table.loc[table.index[2:], "open"] = table["close"].shift()
+    result, audit = run(cerebro_of(tables), rebalance="yearly", lot=lot)
+    assert audit.trades["date"].nunique() == days
+    assert (audit.trades["size"] > 0).all()
+    assert result.holdings.iloc[2].sum() > 0.99
+    np.testing.assert_allclose(result.holdings.iloc[2], 0.25, atol=0.02)
+
+
+@pytest.mark.parametrize("settings", [{}, {"cheat_on_open": True}], ids=["next-open", "cheat-on-open"])
+@pytest.mark.parametrize("rebalance", ["bar", "yearly"])
+def test_feeds_that_never_share_a_later_date_are_all_bought(settings, rebalance):
+    tables = {"S0": TABLES["S0"].iloc[::2], "S1": TABLES["S1"].iloc[[0, *range(1, 30, 2)]]}
+    result, audit = run(cerebro_of(tables, **settings), rebalance=rebalance)
+    np.testing.assert_allclose(result.holdings.iloc[4], 0.5, atol=0.04)
+    assert audit.open_orders <= 1
+    assert not audit.refused
+
+
+@pytest.mark.parametrize("rebalance", ["bar", 2, "yearly"])
+def test_an_order_waits_out_a_holiday_and_keeps_its_cash(rebalance):
+    tables = TABLES | {"S0": TABLES["S0"].drop(MARKET.index[1:3])}
+    _, audit = run(cerebro_of(tables), rebalance=rebalance)
+    first = audit.trades.query("asset == 'S0'").iloc[0]
+    assert (first["date"], first["price"]) == (MARKET.index[3].date(), OPENS[3, 0])
+    assert first["size"] == pytest.approx(CASH / 4 / MARKET.prices.iloc[0, 0], rel=0.05)
+    assert audit.trades.query("asset == 'S0'")["size"].cumsum().min() > 0.7 * first["size"]
+
+
+def test_cash_that_lots_leave_idle_is_named():
+    result, _ = run(cerebro_of(TABLES, cash=1.5 * 100 * MARKET.prices.iloc[0].min()), lot=100)
+    assert any("of the account in cash on average" in note for note in result.notes)
+    assert not run(cerebro_of(TABLES), lot=1)[0].notes
+
+
+def test_an_asset_out_of_reach_later_in_the_run_does_not_end_it():
+    dear = TABLES["S1"] * 1e5
+    tables = {"S0": TABLES["S0"], "S1": dear, "S2": dear}
+    result, audit = run(cerebro_of(tables, coc=True), PolicyStrategy, policy=Alternating(), lot=1)
+    assert set(audit.trades["asset"]) == {"S0"}
+    assert len(result.wealth) == 31
+
+
 @pytest.mark.parametrize("feeds", ["bars", "closes", "market"])
 def test_slippage_at_the_close_is_never_bounded_by_the_next_bar_nor_lost_without_a_range(feeds):
     tables = {"bars": TABLES, "closes": {name: table[["close"]] for name, table in TABLES.items()}, "market": {}}
@@ -178,6 +225,12 @@ def test_the_broker_is_left_as_it_was(fails):
         run(cerebro, Failing)
     assert cerebro.broker is broker
     assert (vars(broker.p), set(vars(broker))) == (settings, attributes)
+
+
+def test_the_broker_lists_the_orders():
+    cerebro = cerebro_of(TABLES)
+    _, audit = run(cerebro, rebalance="yearly")
+    assert [order.executed.size for order in cerebro.broker.orders] == audit.trades["size"].tolist()
 
 
 def test_leverage_is_not_used():
@@ -297,6 +350,9 @@ def test_a_cerebro_without_feeds_or_our_strategies_behaves_as_before():
     cerebro = bt.Cerebro()
     cerebro.optstrategy(bt.Strategy)
     assert cerebro.run() == []
+    cerebro.adddata(pandas_feed(TABLES["S0"]))
+    assert len(cerebro.run(maxcpus=1)) == 1
+    assert cerebro.run(maxcpus=1) == []  # backtrader uses up what optstrategy was given.
 
 
 @pytest.mark.parametrize(

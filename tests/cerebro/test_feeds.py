@@ -167,7 +167,7 @@ def test_lagging_live_feeds_are_learned_once_a_bar():
         name: LiveFeed(dataname=table, lag=lag) for (name, table), lag in zip(TABLES.items(), [0, 1, 1, 1], strict=True)
     }
     result, audit = run(cerebro_of(feeds), eta=3.0)
-    assert result.market.index.equals(MARKET.index)
+    assert list(result.market.index) == list(MARKET.index)
     assert not audit.refused
 
 

@@ -84,6 +84,27 @@ def test_stale_prices_and_holdings_that_cannot_be_traded_are_named():
     assert "TSLA is not in the market" in notes
 
 
+@pytest.mark.parametrize(
+    ("last_day", "expected", "kept"),
+    [("2024-03-02", [["A", "buy", 50], ["B", "buy", 10]], False), ("2024-03-04", [["A", "buy", 50]], True)],
+    ids=["weekend", "holiday"],
+)
+def test_the_part_of_an_asset_whose_exchange_was_shut_is_not_spent_on_the_others(last_day, expected, kept):
+    prices = PRICES.copy()
+    prices.loc[pd.Timestamp(last_day), "A"] = 10.0
+    plan, orders = orders_of(HALVES, ub.Market(prices), cash=1000)
+    assert orders == expected
+    assert plan.cash_left == 500 * kept
+    assert ("500.00 is kept in cash for what has no price." in plan.notes) == kept
+
+
+@pytest.mark.parametrize("name", ["BRK.B", "brk/b", "BRK B"])
+def test_a_share_class_as_a_broker_spells_it(name):
+    market = ub.Market(PRICES[["A", "B"]].rename(columns={"B": "BRK-B"}))
+    plan, orders = orders_of(ub.ConstantRebalanced(), market, {name: 10}, cash=500)
+    assert (orders, plan.notes) == ([["A", "buy", 50]], ())
+
+
 def test_the_cash_asset_is_cash_and_an_asset_out_of_reach_is_named():
     plan, orders = orders_of(ub.ConstantRebalanced(), MARKET.with_cash(), cash=400.0)
     assert sorted(orders) == [["A", "buy", 10], ["B", "buy", 2]]

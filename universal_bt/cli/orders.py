@@ -184,4 +184,5 @@ def _print_orders(result: "Orders") -> None:
     formats = {"Price": price, "Before": count, "After": count, "Weight": ".1%", "Target": ".1%"}
     print_table(result.positions.reset_index().rename(columns=str.title), formats, title="Positions", index=False)
     say(f"\nAccount {result.value:,.2f}. Estimated fees {result.fees:,.2f}. Cash left {result.cash_left:,.2f}.")
-    say("Sell first. If prices rise before you buy, the cash may not cover every purchase.", "dim")
+    if (result.orders["side"] == "buy").any():
+        say("Sell first. If prices rise, the cash may not cover every purchase.", "dim")

@@ -34,13 +34,14 @@ class MarketFeed(bt.feed.DataBase):
 
     def __init__(self) -> None:
         self.market: Market = self.p.dataname
-        tables: _Tables = self.p.tables or _Tables(self.market)
+        self._tables: _Tables = self.p.tables or _Tables(self.market)
         require_choice("asset", self.p.name, self.market.assets)
-        column = self.market.assets.index(self.p.name)
-        self.is_cash = column == self.market.cash_asset
-        self._columns, self.made_up = tables.columns(column)
+        self._column = self.market.assets.index(self.p.name)
+        self.is_cash = self._column == self.market.cash_asset
+        self.made_up = self._tables.made_up(self._column)
+        self._tables.require_tradable(self._column)
         self.p.tables = None
-        self.p.timeframe = self.p.timeframe or tables.timeframe
+        self.p.timeframe = self.p.timeframe or self._tables.timeframe
         self._filtered = bool(self.p.filters)
 
     def addfilter(self, *args: Any, **kwargs: Any) -> None:
@@ -54,23 +55,27 @@ class MarketFeed(bt.feed.DataBase):
     def start(self) -> None:
         super().start()
         self._row = 0
+        self._values: dict[str, Floats] | None = None
+        """The lines for loading bar by bar. Preloading keeps no such second copy."""
 
     def preload(self) -> None:
         if self._filtered or self.p.tzinput or self.lines.close.extension:
             super().preload()
             return
-        times = self._columns["datetime"]
-        wanted = (times >= self.fromdate) & (times <= self.todate)
+        columns = self._tables.lines(self._column)
+        wanted = (columns["datetime"] >= self.fromdate) & (columns["datetime"] <= self.todate)
         for name in self.getlinealiases():
-            values = self._columns[name][wanted] if name in self._columns else np.full(wanted.sum(), np.nan)
+            values = columns[name][wanted] if name in columns else np.full(wanted.sum(), np.nan)
             getattr(self.lines, name).array = array.array("d", values.tobytes())
-        self._row = len(times)
+        self._row = len(wanted)
         self.home()
 
     def _load(self) -> bool:
-        if self._row >= len(self._columns["close"]):
+        if self._values is None:
+            self._values = self._tables.lines(self._column)
+        if self._row >= len(self._values["close"]):
             return False
-        for name, values in self._columns.items():
+        for name, values in self._values.items():
             getattr(self.lines, name)[0] = float(values[self._row])
         self._row += 1
         return True
@@ -103,15 +108,20 @@ class _Tables:
             bt.TimeFrame.Days if gap > 0.9 else bt.TimeFrame.Minutes if gap > 59 / 86_400 else bt.TimeFrame.Seconds,
         )
 
-    def columns(self, column: int) -> tuple[dict[str, Floats], frozenset[str]]:
-        """One asset's lines, and the names of those that the market does not have."""
+    def made_up(self, column: int) -> frozenset[str]:
+        """The names of one asset's lines that the market does not have."""
+        rows = self._market.quoted[:, column]
+        return frozenset(_EXTRAS) - {
+            name for name, table in self._extras.items() if not np.isnan(table[rows, column]).all()
+        }
+
+    def lines(self, column: int) -> dict[str, Floats]:
         rows = np.flatnonzero(self._market.quoted[:, column])
         close = self._closes[rows, column]
-        self._require_tradable(column, rows, close)
         blank = np.full(len(rows), np.nan)
         given = {name: self._extras[name][rows, column] if name in self._extras else blank for name in _EXTRAS}
         opening = np.where(given["open"] > 0, given["open"], close)
-        lines = {
+        return {
             "datetime": self._times[rows],
             "open": opening,
             "high": np.where(given["high"] > 0, given["high"], np.maximum(opening, close)),
@@ -120,10 +130,11 @@ class _Tables:
             "volume": np.nan_to_num(given["volume"]),
             "openinterest": np.zeros(len(rows)),
         }
-        return lines, frozenset(name for name, values in given.items() if np.isnan(values).all())
 
-    def _require_tradable(self, column: int, rows: Any, close: Floats) -> None:
+    def require_tradable(self, column: int) -> None:
         market = self._market
+        rows = np.flatnonzero(market.quoted[:, column])
+        close = self._closes[rows, column]
         wiped_out = market.moves[rows, column] == 0
         bad = ~((close >= _SMALLEST_PRICE) & (close <= 1 / _SMALLEST_PRICE)) & ~(wiped_out & (rows == market.n_bars))
         if bad.any():

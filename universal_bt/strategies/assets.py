@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from ..datafeeds.feed import MarketFeed
@@ -48,12 +49,12 @@ class Assets:
             raise SetupError(f"assets must name at least one feed, each of them once. The feeds are {all_names}.")
         return cls(tuple(feeds[place] for place in places), tuple(all_names[place] for place in places))
 
-    @property
+    @cached_property
     def cash_asset(self) -> int | None:
         """The feed from `Market.with_cash`."""
         return next((i for i, feed in enumerate(self.feeds) if isinstance(feed, MarketFeed) and feed.is_cash), None)
 
-    @property
+    @cached_property
     def market(self) -> Market | None:
         """The Market that every feed comes from, if there is one."""
         sources = [source_of(feed).p.dataname for feed in self.feeds]

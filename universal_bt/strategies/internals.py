@@ -87,12 +87,14 @@ class HookedStrategy(bt.Strategy):
     def _stop(self) -> None:
         self._on_stop()
         super()._stop()
-        cerebro = self.cerebro
-        if cerebro._dooptimize and not cerebro.p.optreturn and cerebro.p.maxcpus != 1:
+        if self.cerebro._dooptimize and self.cerebro.p.maxcpus != 1:
             self._drop_data_trades()
 
     def _drop_data_trades(self) -> None:
-        """This observer's class has a random name. A worker that sends it back makes the parent hang."""
+        """This observer's class has a random name. A worker that sends it back makes the parent hang.
+
+        Under optreturn too the whole strategy goes back, if an analyzer has another inside it, as SharpeRatio does.
+        """
         for name, observer in list(self.stats.getitems()):
             if isinstance(observer, bt.observers.DataTrades):
                 for observers in (self.stats._items, self.getobservers()):
@@ -169,7 +171,7 @@ class BrokerWatch:
 
     @classmethod
     def end(cls, broker: Any) -> None:
-        if isinstance(watch := broker.next, cls):
+        if isinstance(watch := getattr(broker, "next", None), cls):
             del broker.next, broker._try_exec
             vars(broker).update(watch._displaced)
 
@@ -269,20 +271,28 @@ class LeanBroker(bt.BackBroker):
         pass
 
 
+def _refuse_ours(cerebro: bt.Cerebro) -> None:
+    for position, choices in enumerate(cerebro.strats):
+        if isinstance(choices, Iterator):  # From optstrategy: reading it must not use it up.
+            cerebro.strats[position], choices = itertools.tee(choices)
+        for strategy, _, _ in itertools.islice(choices, 1):
+            if isinstance(strategy, type) and issubclass(strategy, HookedStrategy):
+                raise SetupError(
+                    f"{strategy.__name__} has no feeds to trade. Add them with add_market(cerebro, market) "
+                    "or cerebro.adddata(feed) before the run."
+                )
+
+
 def _checked(run: Callable[..., Any]) -> Callable[..., Any]:
-    """Cerebro.run creates no strategy when it has no feeds, and stops none after an error, so both are seen to here."""
+    """Cerebro.run creates no strategy when it has no feeds, and stops none after an error, so both are seen to here.
+
+    Neither does anything unless one of this package's strategies was added.
+    """
 
     @functools.wraps(run)
     def checked_run(self: bt.Cerebro, **kwargs: Any) -> Any:
         if not self.datas:
-            for position, choices in enumerate(self.strats):
-                self.strats[position] = choices = list(choices)
-                for strategy, _, _ in itertools.islice(choices, 1):
-                    if isinstance(strategy, type) and issubclass(strategy, HookedStrategy):
-                        raise SetupError(
-                            f"{strategy.__name__} has no feeds to trade. Add them with add_market(cerebro, market) "
-                            "or cerebro.adddata(feed) before the run."
-                        )
+            _refuse_ours(self)
         try:
             return run(self, **kwargs)
         finally:

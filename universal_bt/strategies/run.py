@@ -6,10 +6,11 @@ from dataclasses import asdict
 import backtrader as bt
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Floats
 from ..costs import Commission, as_costs
 from ..datafeeds.feed import MarketFeed, add_market
 from ..errors import DataError
+from ..gaps import Statuses
 from ..market import Market, require_market
 from ..market.validation import bar_name
 from ..policies.protocol import PolicyLike, require_policy
@@ -96,9 +97,8 @@ class _CloseTrader(Trader):
 
     _sizer_class = LedgerSizer
 
-    def _place(self, trades: Floats, absent: Bools, prices: Floats) -> None:
+    def _remember(self, goal: Floats, status: Statuses, prices: Floats, trades: Floats) -> None:
         self._wanted = None
-        super()._place(trades, absent, prices)
 
 
 class MarketStrategy(PolicyStrategy):

@@ -20,6 +20,10 @@ from .internals import UNCHECKED, BrokerWatch, Feed, Order, filling, is_backfill
 _OVERDRAWN = 1e-9
 _CUSHION = 0.005
 """The share of wealth raised beyond an overdraft, so that fees and the move to the fill do not leave another."""
+_SURPLUS = 0.01
+"""Fills that leave more than this share of wealth unspent, as after a gap down, are followed by more purchases."""
+_IDLE = 0.015
+"""A mean share of wealth that sizing leaves in cash, above which the Result says so."""
 _PRICE_MARGIN = 0.02
 """How far above the close a live broker's fill is budgeted."""
 
@@ -36,36 +40,77 @@ class Trader:
         self._sizer = self._sizer_class(fees.with_slippage, lots, exact=fees.exact)
         self._wanted: Floats | None = None
         """The shares that the last decision called for, until there is no more to do about it."""
+        self._intent: tuple[Floats, float] | None = None
+        """That decision's goal, and the cash that it meant to leave."""
+        self._has_traded = False
+        self._decisions, self._idle = 0, 0.0
 
     def follow(self, goal: Floats, status: Statuses, due: bool) -> None:
         """Act on one row of a plan."""
-        shares = self._book.shares
+        shares, absent = self._book.shares, status == ABSENT
         if due or self._is_overdrawn():
-            self._decide(goal, status, self._source.prices)
-        elif self._wanted is not None or shares[status == ABSENT].any():
-            self._wanted = np.where(status == ABSENT, 0.0, shares if self._wanted is None else self._wanted)
-            missing, silent = self._wanted - shares, status == SILENT
-            trades = self._sizer.within(np.where(silent, 0.0, missing), self._source.prices, self._book.cash)
-            if not (trades.any() or missing[silent].any()):
-                self._wanted = None
-            self._place(trades, status == ABSENT, self._source.prices)
+            self._place(self._decide(goal, status, self._source.prices), absent, self._source.prices)
+        elif self._wanted is not None or shares[absent].any():
+            self._place(self._finish(status), absent, self._source.prices)
 
     def notes(self) -> list[str]:
         """What the Result should say of the orders."""
-        return []
+        if self._idle <= _IDLE * self._decisions:
+            return []
+        return [
+            f"Whole lots or fixed fees left {self._idle / self._decisions:.1%} of the account in cash on average, "
+            "beyond the target. More cash, or a smaller lot, would follow it more closely."
+        ]
+
+    def _standing(self) -> Floats:
+        """The shares of earlier orders that still wait for a bar."""
+        return np.zeros(len(self._feeds))
+
+    def _cash_after(self, trades: Floats, prices: Floats) -> float:
+        costs = (self._sizer.cost(i, trades.item(i), prices.item(i)) for i in np.flatnonzero(trades).tolist())
+        return self._book.cash - math.fsum(costs)
 
     def _is_overdrawn(self) -> bool:
         return self._book.cash < -_OVERDRAWN * abs(self._book.value)
 
-    def _decide(self, goal: Floats, status: Statuses, prices: Floats) -> None:
-        book, band, cash = self._book, self._band, self._book.cash
+    def _decide(self, goal: Floats, status: Statuses, prices: Floats) -> Floats:
+        """The trades for a new goal. A standing purchase keeps its cash, and a standing sale is not counted on."""
+        book, band, standing = self._book, self._band, self._standing()
+        bought = np.maximum(standing, 0.0)
+        cash = self._cash_after(bought, prices)
         if self._is_overdrawn():
             band, cash = 0.0, cash - _CUSHION * abs(book.value)
-        trades = self._sizer.trades(book.shares, prices, cash, goal, status, band)
-        if cash > 0 and not (trades.any() or book.shares.any()):
+        trades = self._sizer.trades(book.shares + bought, prices, cash, goal, status, band)
+        self._has_traded = self._has_traded or bool(trades.any() or book.shares.any())
+        if cash > 0 and not self._has_traded:
             self._require_a_purchase(np.where(status == QUOTED, goal, 0.0), status, prices)
-        self._wanted = book.shares + trades
-        self._place(trades, status == ABSENT, prices)
+        self._remember(goal, status, prices, trades + standing)
+        return trades
+
+    def _remember(self, goal: Floats, status: Statuses, prices: Floats, trades: Floats) -> None:
+        book, left = self._book, self._cash_after(trades, prices)
+        self._wanted, self._intent = book.shares + trades, (goal, left)
+        if book.value > 0 and (trades.any() or not self._band) and SILENT not in status:
+            self._decisions += 1
+            self._idle += left / book.value - (1 - float(goal.sum()))
+
+    def _finish(self, status: Statuses) -> Floats:
+        """The trades between decisions: what is still missing, write-offs, and the cash that cheap fills left over."""
+        shares, prices = self._book.shares, self._source.prices
+        cash = self._cash_after(np.maximum(self._standing(), 0.0), prices)
+        absent, silent = status == ABSENT, status == SILENT
+        if shares[absent].any():
+            self._intent = None  # As in the ledger, the proceeds wait for the next decision.
+        self._wanted = np.where(absent, 0.0, shares if self._wanted is None else self._wanted)
+        missing = self._wanted - shares
+        trades = self._sizer.within(np.where(silent, 0.0, missing), prices, cash)
+        if trades.any() or missing[silent].any():
+            return trades
+        intent, self._intent, self._wanted = self._intent, None, None
+        if intent is not None and (surplus := cash - intent[1]) > _SURPLUS * self._book.value:
+            trades = self._sizer.trades(np.zeros(len(shares)), prices, surplus, intent[0], status)
+            self._wanted = shares + trades
+        return trades
 
     def _require_a_purchase(self, goal: Floats, status: Statuses, prices: Floats) -> None:
         book = self._book
@@ -119,22 +164,26 @@ class SimulatedTrader(Trader):
         self._in_step = not any(feed.islive() or feed.replaying for feed in self._feeds)
         self._cash = 0.0
         self._needed: float | None = None
+        self._has_sales_to_come = False
         self._delayed = 0
         BrokerWatch.join(self._broker, self)
 
     def follow(self, goal: Floats, status: Statuses, due: bool) -> None:
-        self._withdraw()
-        if due and self._broker.p.coo and not self._broker.p.coc and self._in_step:
+        at_open = due and self._broker.p.coo and not self._broker.p.coc and self._in_step
+        may_wait = not (at_open or self._broker.p.coc or self._is_overdrawn())
+        self._withdraw(waiting=(status == SILENT) & may_wait)
+        if at_open:
             self._decision = goal, status, list(self._source.times)
         else:
             super().follow(goal, status, due)
 
     def notes(self) -> list[str]:
         if not self._delayed:
-            return []
+            return super().notes()
         return [
+            *super().notes(),
             f"{self._delayed:,} of the orders could not be filled in full on their bar, for want of a price, of volume "
-            "or of the proceeds of a sale. The rest was ordered again, or replaced by the next decision."
+            "or of the proceeds of a sale. The rest was ordered again, or replaced by the next decision.",
         ]
 
     def before_fills(self) -> None:
@@ -145,12 +194,12 @@ class SimulatedTrader(Trader):
         goal, status, times = self._decision
         fresh = self._source.priced & (np.array(self._source.times) > times)
         if fresh.any():
+            absent, opens = status == ABSENT, self._source.prices.copy()
+            opens[fresh] = [self._range(asset)[0] for asset in np.flatnonzero(fresh).tolist()]
+            # An asset whose exchange is shut today keeps its part of the decision, which is ordered when it is back.
+            trades = self._decide(goal, np.where(fresh & ~absent, QUOTED, status).astype(np.int8), opens)
             self._decision, self._fills_now = None, True
-            opens = [
-                self._range(asset)[0] if fresh[asset] else price for asset, price in enumerate(self._source.prices)
-            ]
-            now = np.where(status == ABSENT, ABSENT, np.where(fresh, QUOTED, SILENT)).astype(np.int8)
-            self._decide(goal, now, np.array(opens))
+            self._place(np.where(fresh | absent, trades, 0.0), absent, opens)
             self._fills_now = False
 
     def stand_in_closes(self) -> list[tuple[Feed, float]]:
@@ -176,6 +225,12 @@ class SimulatedTrader(Trader):
                 work.after = math.inf  # The close that it fills at is gone.
         return True
 
+    def _standing(self) -> Floats:
+        shares = super()._standing()
+        for work in self._working.values():
+            shares[work.asset] = work.order.executed.remsize
+        return shares
+
     def _is_fresh(self, work: _Working) -> bool:
         return bool(self._source.times[work.asset] > work.after and self._source.priced[work.asset])
 
@@ -188,11 +243,17 @@ class SimulatedTrader(Trader):
         after = -math.inf if self._fills_now else self._source.times[asset]
         if order is not None:
             self._working[order.ref] = _Working(order, asset, write_off, after, prices)
+            if self._broker.p.checksubmit:
+                self._broker.orders.append(order)  # The broker lists only the orders that it checks itself.
 
-    def _withdraw(self) -> None:
-        """Cancel whatever is still open, so that orders never stack."""
-        for work in self._working.values():
+    def _withdraw(self, waiting: Bools) -> None:
+        """Cancel what is still open, so that orders never stack, except for assets that are `waiting` for a bar."""
+        working, self._working = self._working, {}
+        for reference, work in working.items():
             is_unfinished = work.order.alive()
+            if is_unfinished and waiting[work.asset]:
+                self._working[reference] = work
+                continue
             if is_unfinished:
                 self._broker.cancel(work.order)
             if work.out_of_cash and self._wanted is not None:
@@ -201,7 +262,6 @@ class SimulatedTrader(Trader):
                 self._book.note_failure(work.order, "the broker's filler found no volume for it")
             elif is_unfinished:
                 self._delayed += 1
-        self._working.clear()
 
     def _lacks(self, asset: int, line: str) -> bool:
         feed = source_of(self._feeds[asset])
@@ -231,7 +291,7 @@ class SimulatedTrader(Trader):
         cash = min(self._cash, self._broker.getcash())
         if order.isbuy():
             size = self._affordable(work, size, price, cash)
-            work.out_of_cash = size < most and not self._has_sales_to_come()
+            work.out_of_cash = size < most and not self._has_sales_to_come
             if work.out_of_cash and size:  # The rest will never be paid for, so the order is amended and completes.
                 order.executed.remsize = size
                 order.size = order.created.size = order.executed.size + size
@@ -247,6 +307,7 @@ class SimulatedTrader(Trader):
         """Prices have moved since the orders were sized, so every purchase gives up the same share of any shortfall."""
         if self._needed is None:
             self._needed = sum(self._budget(other) for other in self._working.values())
+            self._has_sales_to_come = bool(self._unsold().any())
         self._needed -= work.budgeted
         needed = max(self._needed, 0.0) + size * price + self._fees.commission(work.asset, size, price)
         return self._sizer.portion(work.asset, size, price, cash, cash / needed, self._fees.commission)
@@ -259,9 +320,11 @@ class SimulatedTrader(Trader):
             work.budgeted = self._sizer.cost(asset, order.executed.remsize, price)
         return work.budgeted
 
-    def _has_sales_to_come(self) -> bool:
-        unsold = self._wanted is not None and ((self._wanted < self._book.shares) & ~self._source.priced).any()
-        return bool(unsold) or any(work.order.issell() and work.order.alive() for work in self._working.values())
+    def _unsold(self) -> Bools:
+        unsold = np.zeros(len(self._feeds), np.bool_) if self._wanted is None else self._wanted < self._book.shares
+        for work in self._working.values():
+            unsold[work.asset] = work.order.issell() and work.order.alive()
+        return unsold
 
 
 class LiveTrader(Trader):
