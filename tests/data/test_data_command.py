@@ -42,7 +42,7 @@ def test_one_flag_takes_what_a_shell_makes_of_a_glob(write, data):
 
 
 def test_dates_longer_bars_and_cash(data):
-    options = "--assets", "KO,GE", "--start", "2020", "--end", "2021", "--resample", "yearly", "--with-cash", "2%"
+    options = "--assets", "ko,GE", "--start", "2020", "--end", "2021", "--resample", "yearly", "--with-cash", "2%"
     document = data("--sample", "sp500", *options, "--json")
     assert (document["bars"], document["start"], document["end"]) == (2, "2020-01-02", "2021-12-31")
     assert [each["asset"] for each in document["assets"]] == ["KO", "GE", "CASH"]

@@ -196,14 +196,15 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 WHOLE = PRICES.dropna().rename_axis(index="Date", columns="Ticker").iloc[:, ::-1]
 FIELDS = pd.concat({"Close": 2 * WHOLE, "Adj Close": WHOLE}, axis=1, names=["Price"])
+STACKED = FIELDS.stack(future_stack=True)
 RESHAPED = {
     "dates in a column": WHOLE.reset_index(),
     "dates as text": WHOLE.set_axis(WHOLE.index.astype(str)).reset_index(),
     "dates as numbers": WHOLE.set_axis(WHOLE.index.strftime("%Y%m%d").astype(int)),
     "yfinance without its index": FIELDS.reset_index(),
-    "yfinance stacked": FIELDS.stack(),
-    "tickers before dates": FIELDS.stack().swaplevel(),
-    "a row per date and ticker": FIELDS.stack().reset_index(),
+    "yfinance stacked": STACKED,
+    "tickers before dates": STACKED.swaplevel(),
+    "a row per date and ticker": STACKED.reset_index(),
     "stacked closes": WHOLE.stack(),
 }
 
@@ -217,4 +218,19 @@ def test_a_reshaped_frame_keeps_its_dates_and_assets(frame):
 
 def test_a_long_frame_with_a_repeated_row_is_refused():
     with pytest.raises(ub.DataError, match="appears more than once for 'B'"):
-        ub.Market(pd.concat([FIELDS.stack()] * 2))
+        ub.Market(pd.concat([STACKED] * 2))
+
+
+def test_a_column_called_stock_may_hold_prices():
+    assert ub.Market(WHOLE.set_axis(["Stock", "Bond"], axis=1).astype(object)).assets == ("Stock", "Bond")
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "America/Los_Angeles", "Europe/Paris", "Asia/Tokyo", "UTC"])
+def test_daily_bars_of_several_exchanges_under_one_zone(write, zone):
+    days = pd.bdate_range("2024-02-26", "2024-04-12")
+    homes = ["Asia/Tokyo", "Australia/Sydney", "Europe/London", "America/New_York"]
+    closes = pd.Series(100.0 + np.arange(len(days)), days)
+    frame = pd.DataFrame({home: closes.tz_localize(home).tz_convert(zone) for home in homes})
+    for market in ub.Market(frame), ub.read_prices(write(frame.to_csv())):
+        assert list(market.index) == list(days)
+        assert_allclose(market.prices, np.outer(closes, np.ones(4)))

@@ -141,6 +141,10 @@ SEVERAL_ASSETS = {
     "yfinance by ticker": BY_TICKER.to_csv(),
     "yfinance by column": BY_TICKER.swaplevel(axis=1).sort_index(axis=1).to_csv(),
     "yfinance without its index": BY_TICKER.swaplevel(axis=1).reset_index().to_csv(index=False),
+    "yfinance with its dates last": BY_TICKER.swaplevel(axis=1)
+    .reset_index()
+    .iloc[:, [*range(1, 13), 0]]
+    .to_csv(index=False),
     "flattened": BY_TICKER.set_axis([f"{field}_{name}" for name, field in BY_TICKER], axis=1).to_csv(),
     "tuples": BY_TICKER.set_axis(list(map(str, BY_TICKER)), axis=1).to_csv(),
     "long, day first": LONG.to_csv(index=False, date_format="%d-%m-%Y"),
@@ -215,7 +219,7 @@ def test_workbooks_and_parquet(tmp_path, table):
 
 
 @pytest.mark.parametrize(
-    "table", [PRICES.reset_index(), BY_TICKER.stack(0), BY_TICKER.stack(0).swaplevel().sort_index()]
+    "table", [PRICES.reset_index(), LONG.set_index(["Date", "Name"]), LONG.set_index(["Name", "Date"]).sort_index()]
 )
 def test_a_sheet_with_a_margin_and_merged_rows(tmp_path, table):
     table.to_excel(tmp_path / "p.xlsx", startrow=3, startcol=2)
@@ -346,6 +350,8 @@ def test_returns_that_are_never_negative_are_caught(write):
 def test_declared_returns_are_found_beside_prices(write):
     long = RETURNS.rename_axis(columns="TICKER").stack().to_frame("RET").assign(PRC=5.5)
     assert_allclose(ub.read_prices(write(long.to_csv()), values="returns").prices, PRICES / PRICES.iloc[0])
+    with pytest.raises(ub.DataError, match=r"--price-column.*--assets"):
+        ub.read_prices(write(RETURNS.to_csv(header=["Return", "Benchmark"])), values="returns")
 
 
 def test_prices_near_one_are_prices(write):
@@ -490,6 +496,15 @@ def test_refused_by_cause(write, content, cause):
 def test_a_damaged_file(write, name):
     with pytest.raises(ub.DataError, match=name):
         ub.read_prices(write(gzip.compress(WIDE.encode())[:-20], name))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "gbk"])
+def test_a_named_encoding(write, encoding):
+    prices = PRICES.set_axis(["贵州茅台", "万科"], axis=1)
+    path = write(prices.to_csv().encode(encoding))
+    same(ub.read_prices(path, encoding=encoding), prices)
+    with pytest.raises(ub.DataError, match=r"not text in ascii.*--encoding"):
+        ub.read_prices(path, encoding="ascii")
 
 
 def test_assets_are_named_once_each(write):

@@ -122,7 +122,7 @@ class Source:
             raise ParameterError("Give --file or --sample, not both.")
         if self.sample:
             market = datafeeds.sample(self.sample)
-            market = market.select(names + assets) if names or assets else market
+            market = _selected(market, names + assets)
             return market.between(self.start, self.end) if self.start or self.end else market
         shared = self._named("start", "end", "unit_errors")
         if paths:
@@ -131,7 +131,7 @@ class Source:
             return datafeeds.read_prices(paths, assets=names + assets or None, **shared, **options)
         options = self._named("interval", "currency", "offline", "refresh")
         market = datafeeds.download(names, progress=show or True, **shared, **options)
-        return market.select(assets) if assets else market
+        return _selected(market, assets)
 
     def _named(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
@@ -157,6 +157,12 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _selected(market: "Market", names: list[str]) -> "Market":
+    from ..datafeeds.schema import spelling
+
+    return market.select([spelling("asset", name, market.assets) for name in names]) if names else market
 
 
 def _split(words: list[str]) -> list[str]:

@@ -111,11 +111,12 @@ def _levels(block: list[list[str]], main: int, dates_last: bool) -> tuple[list[s
     for top in main - 1, main:
         if top < 0 or top + 2 > len(block):
             continue
-        upper = list(accumulate(block[top], _or_merged))
-        if both := fields_and_assets(upper, block[top + 1]):
-            if dates_last:
-                raise DataError("Under a header of two rows, fields and assets, the dates must be the first column.")
-            return both
+        upper, lower = list(accumulate(block[top], _or_merged)), block[top + 1]
+        step = -1 if dates_last else 1
+        if both := fields_and_assets(upper[::step], lower[::step]):
+            if dates_last and upper != block[top]:
+                raise DataError("Under merged headers the dates must be the first column, or the fields are unclear.")
+            return both[0][::step], both[1][::step]
     names = block[main]
     # A row of currencies may lie between the assets' names and their prices.
     if main and len(set(names[1:])) < len(names[1:]) and all(0 < len(name) <= 3 for name in names[1:]):

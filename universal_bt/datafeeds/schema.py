@@ -78,8 +78,9 @@ def find_schema(grid: Grid, options: Options) -> Schema:
     _refuse_unnamed(grid, numeric)
     if not numeric:
         raise DataError(f"No column holds prices. The columns are: {listed(grid.names)}.")
-    options = replace(options, price_column=options.price_column or _returns_column(numeric, options))
-    fields = _fields(grid, numeric, ticker is not None, options)
+    long = ticker is not None
+    options = replace(options, price_column=options.price_column or _returns_column(numeric, long, options))
+    fields = _fields(grid, numeric, long, options)
     schema = Schema(
         [column.position for column in dates],
         ticker.position if ticker else None,
@@ -260,12 +261,11 @@ def _refuse_unnamed(grid: Grid, numeric: Sequence[_Column]) -> None:
             raise DataError(too_many_fields(grid.first_line + int(blank.argmin())))
 
 
-def _returns_column(numeric: Sequence[_Column], options: Options) -> str | None:
-    """Where the user says that a file holds returns, the one column that is named so."""
-    names = [column.name for column in numeric]
-    found = [name for name in names if role_of(name) == "return"]
-    certain = len(found) == 1 and (not could_be_ticker(found[0]) or any(role_of(name) in PRICE_ROLES for name in names))
-    return found[0] if certain and options.values in ("returns", "percent") else None
+def _returns_column(numeric: Sequence[_Column], long: bool, options: Options) -> str | None:
+    """Where the user says that a file holds returns, the one column that is named so, unless the rest may be assets."""
+    found = [column.name for column in numeric if column.role == "return"]
+    are_fields = long or len(numeric) == 1 or any(column.role in PRICE_ROLES for column in numeric)
+    return found[0] if len(found) == 1 and are_fields and options.values in ("returns", "percent") else None
 
 
 def _fields(grid: Grid, numeric: Sequence[_Column], long: bool, options: Options) -> dict[int, tuple[str, str]]:

@@ -172,7 +172,7 @@ def _unswapped(texts: Sequence[str], days: Any, one_way: Bools) -> Any:
         return days
     if not _in_order(swapped):
         raise DataError(
-            f"The dates mix {texts[one_way.argmax()]!r} with {texts[converted[0]]!r}, as when a spreadsheet has "
+            f"The dates mix {texts[int(one_way.argmax())]!r} with {texts[converted[0]]!r}, as when a spreadsheet has "
             "swapped the day and the month wherever it could. Use the original file, or write them all as 2024-01-31."
         )
     return swapped

@@ -42,12 +42,9 @@ def frame_tables(frame: pd.DataFrame, asset: str) -> Tables:
 def _by_date(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with its dates as the index and its tickers across the top, as before `reset_index` or `stack`."""
     if frame.index.nlevels == 2 and frame.columns.nlevels == 1:
-        if (
-            frame.index.levels[1].inferred_type in ("datetime64", "date")
-            or role_of(str(frame.index.names[1])) == "date"
-        ):
-            frame = frame.swaplevel()
-        return _unstacked(frame)
+        inner = frame.index.levels[1]
+        dates_inside = inner.inferred_type in ("datetime64", "date") or role_of(str(inner.name)) == "date"
+        return _unstacked(frame.swaplevel() if dates_inside else frame)
     names = [str(name) for name in frame.columns.get_level_values(0)]
     kinds = [dtype.kind for dtype in frame.dtypes]
     if frame.index.dtype.kind in "iu":
@@ -55,10 +52,17 @@ def _by_date(frame: pd.DataFrame) -> pd.DataFrame:
             if kind == "M" or (role_of(name) == "date" and kind != "f" and not could_be_ticker(name)):
                 dates = pd.Index(frame.iloc[:, n], name=name)
                 return _by_date(frame.iloc[:, np.arange(len(names)) != n].set_axis(dates))
-    for n, (name, kind) in enumerate(zip(names, kinds, strict=True)):
-        if kind in "OU" and role_of(name) in ("ticker", "name") and frame.columns.nlevels == 1:
-            return _unstacked(frame.set_index(frame.columns[n], append=True))
+    if frame.columns.nlevels == 1 and (frame.index.has_duplicates or frame.index.dtype.kind not in "iu"):
+        for n, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+            if kind in "OU" and _names_assets(name, frame.iloc[:, n]):
+                return _unstacked(frame.set_index(frame.columns[n], append=True))
     return frame
+
+
+def _names_assets(name: str, cells: pd.Series) -> bool:
+    """A column called Stock may as well hold a stock's prices."""
+    role = role_of(name)
+    return role == "ticker" or (role == "name" and bool(pd.to_numeric(cells, errors="coerce").isna().all()))
 
 
 def _unstacked(frame: pd.DataFrame) -> pd.DataFrame:
@@ -131,9 +135,12 @@ def on_local_dates(tables: Tables) -> Tables:
 
 
 def _local_dates(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    days = stamps.tz_localize(None).normalize()
-    # Midnight on an exchange, told in a zone to its west, is late on the day before: Sunday to Thursday. Exchanges
-    # that really trade on those days have closed by these hours.
-    late = (stamps.hour >= (13 if str(stamps.tz) == "UTC" else 18)) & (stamps.minute % 30 == 0)
-    weekdays = set(stamps.day_of_week[late])
+    clock = stamps.tz_localize(None)
+    # Midnight on an exchange, told in a zone to its west, falls on the day before: Sunday to Thursday. Exchanges that
+    # really trade on those days lie east of Europe, and have closed by the evening.
+    late = clock.hour >= 18
+    if stamps.tz is not None and (clock - (utc := stamps.tz_convert(None))).min() <= pd.Timedelta(hours=1):
+        late |= utc - clock.normalize() >= pd.Timedelta(hours=13)
+    late &= clock.minute % 30 == 0
+    weekdays, days = set(clock.day_of_week[late]), clock.normalize()
     return days + pd.to_timedelta(late.astype(int), unit="D") if 6 in weekdays and 4 not in weekdays else days

@@ -49,7 +49,9 @@ class Market:
         tables |= {key: _as_field(key, frame) for key, frame in (fields or {}).items()}
         table = clean_table(tables.pop("close"))
         tables = {key: _aligned(frame, table) for key, frame in tables.items()}
-        if str(getattr(table.index, "tz", None)) == "UTC":  # What pandas makes of daily bars from several exchanges.
+        # Daily bars from several exchanges, joined under one zone, have a row for each exchange's midnight.
+        zone = getattr(table.index, "tz", None)
+        if zone is not None and (str(zone) == "UTC" or table.index.tz_localize(None).normalize().has_duplicates):
             tables = on_local_dates({"close": table, **tables})
             table = tables.pop("close")
         closes = table.to_numpy()
