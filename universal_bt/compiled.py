@@ -8,6 +8,7 @@ import numba
 from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_REORDERED = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: _Function) -> _Function:
@@ -21,7 +22,15 @@ def vector_kernel(function: _Function) -> _Function:
     A loop that sums must not also write to an array. The compiler would pick between a vector and a scalar version by
     where the arrays lie in memory, and the last bits would then differ from run to run.
     """
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _compile(function, fastmath=_REORDERED)
+
+
+def step_kernel(function: _Function) -> _Function:
+    """A `vector_kernel` that other kernels call on every bar. It cannot allocate or return an array.
+
+    It counts no references to its arguments, which on a few assets takes longer than the arithmetic.
+    """
+    return _compile(function, fastmath=_REORDERED, _nrt=False)
 
 
 class _OptionalCache(FunctionCache):
@@ -35,8 +44,8 @@ class _OptionalCache(FunctionCache):
                 self.flush()  # The index is saved first, and would point at an older version's code.
 
 
-def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+def _compile(function: _Function, **options: Any) -> _Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process instead.
         dispatcher._cache = _OptionalCache(function)  # What enable_caching does, with our class.
     return cast(_Function, dispatcher)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Bools, Floats, frozen
-from .compiled import vector_kernel
+from .compiled import step_kernel, vector_kernel
 from .costs import Costs, naive_trade, wealth_after_exact_trade
 from .gaps import ABSENT, QUOTED, SILENT, Statuses, share_out
 
@@ -65,7 +65,7 @@ def _inputs(
     return *arrays, float(band), costs.exact, buy, sell
 
 
-@vector_kernel
+@step_kernel
 def rebalance(
     held: Floats,
     cash: float,
