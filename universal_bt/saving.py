@@ -18,6 +18,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         if target.exists() and not target.is_file():
             raise SaveError(f"Cannot write {path}: it is a folder or a device, not a file.")
+        if target.exists() and not os.access(target, os.W_OK):  # A rename would replace it regardless.
+            raise SaveError(f"Cannot write {path}: it is read-only.")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -229,3 +230,19 @@ def test_a_full_disk_neither_stops_a_kernel_nor_revives_its_older_code(tmp_path)
 def test_the_catalog_has_basket_without_an_import():
     code = "from universal_bt.policies.catalog import catalog; assert 'basket' in catalog()"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_read_only_file_is_not_replaced(run, monkeypatch):
+    Path("kept.csv").write_text("earlier")
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "kept.csv")  # Root may write anything.
+    assert "read-only" in run("backtest --file prices.csv -s eg --csv kept.csv", status=1).err
+    assert Path("kept.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("strategy", "tuned"), [("experts", "risk_aversion"), ("tco", "eta"), ("hold", "rebalance")]
+)
+def test_the_default_grid_holds_only_values_that_run(strategy, tuned, run):
+    study = document(run(f"tune --file prices.csv -s {strategy} --json"))
+    assert list(study["best_params"]) == [tuned]
+    assert not study["failures"]

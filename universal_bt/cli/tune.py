@@ -1,5 +1,6 @@
 """universal-bt tune: k-fold selection of a strategy's parameters, schedule and band."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -59,7 +60,7 @@ def tune(
 ) -> None:
     """Choose parameters by k-fold selection, and see whether that helped.
 
-    With no --grid, it tries the strategy's first numeric parameter at 1/10 to 10 times its value.
+    With no --grid, it tries the first parameter that can go both ways, at 1/10 to 10 times its value.
 
     Examples:
       universal-bt tune --sample tech -s eg --grid eta=0.01,0.05,0.5
@@ -138,8 +139,18 @@ def _default_grid(policy: "Policy") -> dict[str, list[Any]]:
         value = getattr(policy, field.name)
         if type(value) in (int, float) and value > 0 and field.name != "seed":
             scaled = (type(value)(float(f"{value * factor:.3g}")) for factor in (0.1, 0.3, 1, 3, 10))
-            return {field.name: list(dict.fromkeys(filter(None, scaled)))}
+            values = [each for each in dict.fromkeys(scaled) if _accepts(policy, field.name, each)]
+            if min(values, default=value) < value < max(values, default=value):
+                return {field.name: values}
     return {"rebalance": [1, 5, 21, 63]}
+
+
+def _accepts(policy: Any, name: str, value: float) -> bool:
+    try:
+        replace(policy, **{name: value})
+    except ParameterError:
+        return False
+    return True
 
 
 def _print_selection(selection: "Selection") -> None:
