@@ -13,7 +13,7 @@ from .errors import PolicyError
 from .gaps import SILENT, GapTracker, Statuses, share_out
 from .ledger import Plan
 from .market import Market
-from .policies.protocol import TOLERANCE, PolicyLike, announce, diagnostics_of, label_of, require_policy
+from .policies.protocol import TOLERANCE, PolicyLike, announce, diagnostics_of, label_of, require_policy, reveal
 from .rules import Rules
 
 
@@ -88,9 +88,11 @@ class Planner:
         if not self._started:
             self._started, first = True, 1
             announce(self._learner, self._assets, stamps[:1])
+            reveal(self._learner, relatives[:1], status[:1])
             self._store(self._learner.weights, targets[0])
         if len(seen) > first:
             announce(self._learner, self._assets, stamps[first:])
+            reveal(self._learner, relatives[first:], status[first:])
             self._store(self._learner.advance(frozen(seen[first:])), targets[first:])
         bad_row = _admit(targets, frozen(status), bool(getattr(self._policy, "selective", False)))
         if bad_row >= 0:

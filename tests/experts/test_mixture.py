@@ -117,10 +117,10 @@ def test_an_expert_with_bad_weights_is_named():
 
 
 @pytest.mark.parametrize("run", [ub.backtest, ub.run_cerebro])
-@pytest.mark.parametrize("delay", [0, 2])
-def test_a_built_in_schedule_equals_the_engines_with_gaps_and_delays(run, delay):
-    market, weekly = ub.Market(gappy_prices()), Scheduled(EG(1.0), "weekly")
-    expected = ub.backtest(EG(1.0), market, 0.001, "weekly", delay=delay).wealth
+@pytest.mark.parametrize(("band", "delay"), [(0, 0), (0, 2), (0.03, 0)])
+def test_a_built_in_schedule_equals_the_engines_with_gaps_and_delays(run, band, delay):
+    market, weekly = ub.Market(gappy_prices()), Scheduled(EG(1.0), "weekly", band)
+    expected = ub.backtest(EG(1.0), market, 0.001, "weekly", band, delay).wealth
     for policy in weekly, ub.Mixture([weekly, weekly]):
         np.testing.assert_allclose(run(policy, market, 0.001, delay=delay).wealth, expected, rtol=1e-9)
 

@@ -10,10 +10,11 @@ from ..arrays import Floats, Stamps
 from ..compiled import vector_kernel
 from ..costs import Costs
 from ..errors import ParameterError
+from ..gaps import Statuses
 from .closes import ClosesLearner
 from .experts.naming import by_expert, distinct
 from .paper_account import PaperAccount
-from .protocol import Learner, Policy, PolicyLike, announce, label_of, require_policy
+from .protocol import Learner, Policy, PolicyLike, announce, label_of, require_policy, reveal
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class _MixtureLearner(ClosesLearner):
         super().announce(assets, stamps)
         for _, learner, _ in self._experts:
             announce(learner, assets, stamps)
+
+    def reveal(self, relatives: Floats, status: Statuses) -> None:
+        for _, learner, _ in self._experts:
+            reveal(learner, relatives, status)
 
     def decide(self, relatives: Floats, stamps: Stamps) -> Floats:
         every_bar = np.ones(len(relatives), dtype=np.bool_)

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Bools, Floats, frozen
 from ..compiled import vector_kernel
 from ..costs import Costs
+from ..gaps import QUOTED, Statuses
 from ..ledger import rebalance
 
 _RUINED = -1e300
@@ -19,7 +20,9 @@ class PaperAccount:
         self._held = np.zeros(n_assets)
         self._cash_and_log_wealth = np.array([1.0, 0.0])
 
-    def follow(self, relatives: Floats, goals: Floats, due: Bools) -> tuple[Floats, Floats]:
+    def follow(
+        self, relatives: Floats, goals: Floats, due: Bools, status: Statuses | None = None
+    ) -> tuple[Floats, Floats]:
         """Hold through each bar, then trade toward its goal if that is due. The first row is the first close: all 1.
 
         Returns, for each close, the weights that make a real account do the same, and the log of the wealth that they
@@ -27,7 +30,10 @@ class PaperAccount:
         """
         weights, log_wealth = np.empty(relatives.shape), np.empty(len(relatives))
         state = self._held, self._cash_and_log_wealth
-        _follow(frozen(relatives), frozen(goals), frozen(due), *self._terms, *state, weights, log_wealth)
+        status = np.full(relatives.shape, QUOTED, dtype=np.int8) if status is None else status
+        _follow(
+            frozen(relatives), frozen(goals), frozen(due), frozen(status), *self._terms, *state, weights, log_wealth
+        )
         return weights, log_wealth
 
 
@@ -36,6 +42,7 @@ def _follow(
     relatives: Floats,
     goals: Floats,
     due: Bools,
+    status: Statuses,
     band: float,
     exact: bool,
     buy: Floats,
@@ -46,7 +53,7 @@ def _follow(
     log_wealths: Floats,
 ) -> None:
     n_assets = len(held)
-    before, scratch, quoted = np.zeros(n_assets), np.zeros((2, n_assets)), np.zeros(n_assets, dtype=np.int8)
+    before, scratch = np.zeros(n_assets), np.zeros((2, n_assets))
     cash, log_wealth = cash_and_log_wealth[0], cash_and_log_wealth[1]
     for t in range(len(relatives)):
         growth = cash
@@ -57,12 +64,12 @@ def _follow(
         log_wealth += np.log(growth)
         for i in range(n_assets):
             before[i] = held[i] * relatives[t, i] / growth
-        cash = rebalance(before, cash / growth, goals[t], quoted, due[t], band, exact, buy, sell, held, scratch)
+        cash = rebalance(before, cash / growth, goals[t], status[t], due[t], band, exact, buy, sell, held, scratch)
         left, moved = cash, 0.0
         for i in range(n_assets):
             left += held[i]
-            moved += abs(held[i] - before[i])
+            moved += abs(held[i] - before[i]) if status[t, i] == QUOTED else 0.0
         for i in range(n_assets):
-            weights[t, i] = goals[t, i] if moved > 0.0 else before[i]
+            weights[t, i] = goals[t, i] if moved > 0.0 else held[i]
         log_wealths[t] = log_wealth + np.log(left) if exact else log_wealth
     cash_and_log_wealth[0], cash_and_log_wealth[1] = cash, log_wealth

@@ -14,6 +14,7 @@ import numpy as np
 from ..arrays import Floats, Stamps, frozen
 from ..costs import Costs
 from ..errors import DataError, ParameterError
+from ..gaps import Statuses
 
 TOLERANCE = 1e-9
 """How far rounding may take weights below 0, their sum above 1, or one split into blocks from another."""
@@ -114,6 +115,12 @@ def announce(learner: LearnerLike, assets: Sequence[str], stamps: Stamps) -> Non
     """`Learner.announce`, for any learner that has it."""
     if hasattr(learner, "announce"):
         learner.announce(assets, stamps)
+
+
+def reveal(learner: LearnerLike, relatives: Floats, status: Statuses) -> None:
+    """Give a learner that follows a real account the announced bars with no stand-in for missing prices."""
+    if hasattr(learner, "reveal"):
+        learner.reveal(relatives, status)
 
 
 def diagnostics_of(learner: LearnerLike) -> dict[str, Any]:

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays import Floats, Stamps
 from ..costs import Costs
+from ..gaps import Statuses
 from ..rules import Rules
 from .closes import ClosesLearner
 from .paper_account import PaperAccount
-from .protocol import Learner, Policy, PolicyLike, announce, diagnostics_of, label_of, require_policy
+from .protocol import Learner, Policy, PolicyLike, announce, diagnostics_of, label_of, require_policy, reveal
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,23 @@ class _ScheduledLearner(ClosesLearner):
         self._learner = policy.start(n_assets, costs)
         self._account = PaperAccount(n_assets, costs, rules.band)
         self._period: int | None = None
+        self._revealed: tuple[Floats, Statuses] | None = None
 
     def announce(self, assets: Sequence[str], stamps: Stamps) -> None:
         super().announce(assets, stamps)
         announce(self._learner, assets, stamps)
+
+    def reveal(self, relatives: Floats, status: Statuses) -> None:
+        self._revealed = relatives, status
+        reveal(self._learner, relatives, status)
 
     def decide(self, relatives: Floats, stamps: Stamps) -> Floats:
         periods = self._rules.periods(stamps, self.n_closes)
         due = np.append(periods[0] != self._period, np.diff(periods) != 0)
         self._period = int(periods[-1])
         goals = self.consult(self._policy, self._learner, relatives)
-        targets, _ = self._account.follow(relatives, goals, due)
+        (moves, status), self._revealed = self._revealed or (relatives, None), None
+        targets, _ = self._account.follow(moves, goals, due, status)
         self.requested = due & (targets == goals).all(axis=1) if self._rules.band else due
         return targets
 
