@@ -12,7 +12,6 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -31,14 +30,7 @@ MAX_BYTES = 1_000_000_000
 MAX_EXPANSION = 100
 """Prices compress about fivefold. Past `_ANY_EXPANSION` bytes, a file that grows more than this is not prices."""
 _ANY_EXPANSION = 64_000_000
-# Prices are not prose, so the library's tests of what reads like a language are turned off.
-_decode = partial(
-    charset_normalizer.from_bytes,
-    cp_isolation=["utf_8", "utf_16", "cp1252"],
-    threshold=100.0,
-    language_threshold=1.0,
-    preemptive_behaviour=False,
-)
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
@@ -181,15 +173,18 @@ def _require_bytes(size: int, packed: int | None = None) -> None:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    try:
-        text = data.decode(encoding) if encoding else _decode(data).best()
-    except (UnicodeError, LookupError) as error:
-        raise DataError(f"It is not text in {encoding}. Check encoding (--encoding).") from error
+    if encoding:
+        try:
+            return data.decode(encoding).encode(errors="replace")
+        except (UnicodeError, LookupError) as error:
+            raise DataError(f"It is not text in {encoding}. Check encoding (--encoding).") from error
+    # Prices are not prose, so the library's tests of what reads like a language are turned off.
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=100.0, language_threshold=1.0, preemptive_behaviour=False
+    ).best()
     if text is None:
-        raise DataError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with encoding (--encoding)."
-        )
-    return str(text).encode(errors="replace")
+        raise DataError("It is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with encoding (--encoding).")
+    return data if text.encoding == "utf_8" and not text.bom else text.output()
 
 
 @contextmanager
