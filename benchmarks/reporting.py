@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -44,6 +45,7 @@ def cases() -> Iterator[Case]:
 
         matplotlib.use("Agg")
         logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # It asks for Arial on every label.
+        warnings.filterwarnings("ignore", module="quantstats")
         quantstats.reports.html(results[0].returns, output=str(folder / "sheet.html"))
 
     def report(fragility: bool) -> Callable[[], float]:

@@ -34,18 +34,19 @@ def step_kernel(function: _Function) -> _Function:
 
 
 class _OptionalCache(FunctionCache):
-    """A full disk costs the next run its head start, and does not stop this one."""
+    """A full disk costs the next run its head start, and does not stop this one. It replaces `enable_caching`."""
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
-            super().save_overload(sig, data)
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
         except OSError:
+            # The index is saved first, and would point at an older version's code.
             with contextlib.suppress(OSError):
-                self.flush()  # The index is saved first, and would point at an older version's code.
+                self.flush()  # type: ignore[no-untyped-call]
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process instead.
-        dispatcher._cache = _OptionalCache(function)  # What enable_caching does, with our class.
+        dispatcher._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
     return cast(_Function, dispatcher)

@@ -234,14 +234,14 @@ def test_the_catalog_has_basket_without_an_import():
 
 def test_a_read_only_file_is_not_replaced(run, monkeypatch):
     Path("kept.csv").write_text("earlier")
-    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "kept.csv")  # Root may write anything.
+    monkeypatch.setattr(
+        os, "access", lambda path, mode: (Path(path).name, mode) != ("kept.csv", os.W_OK)
+    )  # As root, too.
     assert "read-only" in run("backtest --file prices.csv -s eg --csv kept.csv", status=1).err
     assert Path("kept.csv").read_text() == "earlier"
 
 
-@pytest.mark.parametrize(
-    ("strategy", "tuned"), [("experts", "risk_aversion"), ("tco", "eta"), ("hold", "rebalance")]
-)
+@pytest.mark.parametrize(("strategy", "tuned"), [("experts", "risk_aversion"), ("tco", "eta"), ("hold", "rebalance")])
 def test_the_default_grid_holds_only_values_that_run(strategy, tuned, run):
     study = document(run(f"tune --file prices.csv -s {strategy} --json"))
     assert list(study["best_params"]) == [tuned]

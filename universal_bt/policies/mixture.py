@@ -95,7 +95,7 @@ class _MixtureLearner(ClosesLearner):
             log_wealths[:, column] = log_wealth
         requests = [getattr(learner, "requested", None) for _, learner, _ in self._experts]
         if all(each is not None for each in requests):
-            self.requested = np.array(requests).any(axis=0)
+            self.requested = np.logical_or.reduce(np.array(requests))
         wealths = np.exp(log_wealths - largest[:, None])
         pooled = wealths.sum(axis=1, keepdims=True)
         self._shares.append(wealths / pooled)
