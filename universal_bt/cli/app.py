@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -98,6 +99,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _own_the_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may be outside the terminal's encoding.
+    # Our kernels have their own threads. Those of BLAS would only take memory, and can hang where that is capped.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A kill then unwinds as Ctrl-C does, which removes any draft file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Otherwise the collector spends a quarter of a short run going over the objects that imports made.

@@ -80,7 +80,7 @@ def _dates(texts: pa.Array, dayfirst: bool | None) -> pd.Index:
 
 
 def _in_range(days: Any) -> Any:
-    return np.where((days < _FIRST_DAY) | (days > _LAST_DAY), np.datetime64("NaT"), days)
+    return np.where((days < _FIRST_DAY) | (days > _LAST_DAY), np.datetime64("NaT", "D"), days)
 
 
 def dates_from_numbers(numbers: Any) -> pd.Index:

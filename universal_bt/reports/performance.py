@@ -44,7 +44,7 @@ def _fine(comparison: Comparison) -> dict[str, dict[str, object]]:
 
 def _against_benchmark(comparison: Comparison) -> list[Block]:
     if comparison.benchmark is None and comparison.held and comparison.results[1:]:
-        same_bars = all(result.market.index.equals(comparison.market.index) for result in comparison.results)
+        same_bars = all(np.array_equal(result.market.stamps, comparison.market.stamps) for result in comparison.results)
         if same_bars:
             comparison = Comparison(comparison.results, comparison.held, comparison.risk_free)
     if comparison.benchmark is None:
