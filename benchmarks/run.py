@@ -33,6 +33,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
+def ratio(speed: float) -> str:
+    """The baseline's time over ours, in the direction that reads most easily."""
+    factor = max(speed, 1 / speed)
+    return (f"{factor:,.0f}x" if factor >= 10 else f"{factor:.1f}x") + (" as long" if speed < 1 else " as fast")
+
+
 def main(groups: list[str]) -> None:
     if unknown := set(groups) - set(GROUPS):
         sys.exit(f"Unknown group {unknown.pop()!r}. Choose from: {', '.join(GROUPS)}.")
@@ -47,9 +53,9 @@ def main(groups: list[str]) -> None:
             cells = [case.name, duration(ours), "", "", "", ""]
             if case.baseline:
                 theirs = case.baseline()
-                cells[2:5] = case.baseline_name, duration(theirs), f"{theirs / ours:,.3g}x"
+                cells[2:5] = case.baseline_name, duration(theirs), ratio(theirs / ours)
                 if case.target:
-                    cells[5] = f"{case.target:.3g}x" + ("" if theirs / ours >= case.target else " **missed**")
+                    cells[5] = ratio(case.target) + ("" if theirs / ours >= case.target else " **missed**")
             print(f"| {' | '.join(cells)} |", flush=True)
 
 

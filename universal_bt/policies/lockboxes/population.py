@@ -22,8 +22,8 @@ Move = Callable[[Lockboxes, Floats, Floats, np.random.Generator], float]
 
 _LINEAGES = 32
 """Resampling keeps kin side by side, so these runs of lockboxes are nearly independent. Their spread is the error."""
-_CAUTION = 1.25
-"""A spread measured on a few runs is itself uncertain, so the standard error is widened by this."""
+_CAUTION = 1.2
+"""The standard error is widened by this, for the small biases that all runs share and their spread cannot show."""
 _VALLEY = 5.0
 """A dip in log wealth that moves would seldom cross."""
 _GROWTH = ((1, 2), (4, 4), (32, 8))
@@ -143,7 +143,8 @@ def _gains(shares: Floats, n_blocks: int) -> Floats:
 
 
 def _variance(gains: Floats) -> float:
-    return float(gains @ gains) * len(gains) / (len(gains) - 1)
+    """Of their total, under Student's law, since a spread measured on a few runs is itself uncertain."""
+    return float(gains @ gains) * len(gains) / (len(gains) - 3)
 
 
 def _systematic_resample(shares: Floats, count: int, random: np.random.Generator) -> Ints:
