@@ -144,3 +144,10 @@ def test_nyse_weights_are_near_those_of_many_more_lockboxes(classic):
         reference.append(wealth @ points / wealth.sum())
     targets = ub.backtest(ub.Universal(), classic("nyse_o")).targets[50::50]
     assert np.abs(targets - reference).sum(axis=1).mean() < 0.0015
+
+
+@pytest.mark.parametrize(("drift", "volatility"), [(0.05, 0.02), (0.0, 0.08), (0.01, 0.15)])
+def test_three_assets_stay_exact_as_mild_bars_add_up(drift, volatility):
+    relatives = np.exp(np.random.default_rng(0).normal([drift, 0], volatility, (15_000, 2)))
+    result = ub.backtest(ub.Universal(), copies(relatives, (1, 2)))
+    assert log_wealth(result) == pytest.approx(exact_universal(relatives, (1, 2))[1], abs=1e-7)

@@ -1,8 +1,7 @@
 """Moves that leave the performance-weighted law unchanged: transfers of weight between two assets.
 
 Each lockbox makes many transfers under a `Surrogate`, by slice sampling, which needs no step size. One Metropolis test
-on the true, replayed wealth then accepts or rejects them all, so the law is exact with commission too (the surrogate
-transition method of Liu, Monte Carlo Strategies in Scientific Computing).
+on the true, replayed wealth then accepts or rejects them all, so the law is exact with commission too.
 """
 
 import numpy as np

@@ -20,8 +20,8 @@ _DIGITS = {1: 0.0, 2: 11.0, 3: 9.0}
 class Quadrature:
     """Runs a product rule, and replaces it with a finer one before the wealth can peak between its nodes.
 
-    Wealth is a mixture of Beta densities along any line. A bar adds at most `1 - worst / best` to their expected
-    degree d, and a rule of K nodes then errs by about exp(-2 K^2 / d).
+    After d bars of a horse race, the sharpest that wealth can get, a rule of K nodes errs by about exp(-2 K^2 / d).
+    Milder bars count for less; see `_sharpness`.
     """
 
     method = "quadrature"
@@ -33,13 +33,13 @@ class Quadrature:
         self._order = min(
             max(math.ceil(_FIRST_ORDER[n_assets] * effort ** (1 / max(n_assets - 1, 1))), 4), _MOST_ORDER[n_assets]
         )
-        self._degree = 0.0
+        self._tally = np.zeros(1 + n_assets)
         self.pool = self._pool(self._order)
 
     def run(self, bars: Floats, targets: Floats, effective_sizes: Floats) -> int:
         """Learn bars until they end or the finest rule is too coarse for them, and return how many were learned."""
-        spreads = (1 + 2 * self._rates.max()) * (1 - bars.min(axis=1))
-        degrees = np.cumsum(np.concatenate([[self._degree], spreads]))[1:]
+        tallies = np.cumsum(np.vstack([self._tally, _sharpness(bars, float(self._rates.max()))]), axis=0)
+        degrees = np.maximum.accumulate(tallies[1:, 0] + np.ptp(tallies[1:, 1:], axis=1))
         needed = np.sqrt(degrees * _DIGITS[self._n_assets] * math.log(10) / 2)
         done = 0
         while True:
@@ -48,7 +48,7 @@ class Quadrature:
             self.history.append(bars[done:stop])
             done = stop
             if done == len(bars) or self._order == _MOST_ORDER[self._n_assets]:
-                self._degree = float(degrees[done - 1]) if done else self._degree
+                self._tally = tallies[done]
                 return done
             self._order = min(math.ceil(self._order * 1.5), _MOST_ORDER[self._n_assets])
             self.pool = self._pool(self._order)
@@ -68,6 +68,18 @@ class Quadrature:
         past = self.history.rows
         pool.run(past, np.empty(past.shape), np.empty(len(past)))
         return pool
+
+
+def _sharpness(bars: Floats, rate: float) -> Floats:
+    """For each bar, its worth in horse-race bars, and then what it adds to the slope of log wealth toward each asset.
+
+    A bar is worth at most its spread, `1 - worst / best`. A mild one is worth only the curvature that it adds, about
+    the spread squared, if the slope that it adds is counted apart. Slopes of opposite sign then cancel.
+    """
+    spreads = 1 - bars.min(axis=1)
+    mild = spreads < 0.25
+    worth = np.where(mild, 2 * spreads**2, spreads) + 2 * rate * spreads
+    return np.column_stack([worth, bars * mild[:, None]])
 
 
 def dirichlet_rule(n_assets: int, prior: float, order: int) -> tuple[Floats, Floats]:
