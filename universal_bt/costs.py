@@ -1,7 +1,7 @@
 """The two commission models, and the trade that each makes to reach a target."""
 
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +14,20 @@ from .errors import require_number
 class _CostModel:
     cash_asset: int | None = field(default=None, kw_only=True, repr=False)
     """The column that stands for cash and trades free. The engines fill it in from the market."""
+
+    if TYPE_CHECKING:  # A field of one model, and a property of the other.
+
+        @property
+        def c(self) -> float: ...
+
+    @property
+    def fee(self) -> float:
+        """The fee per side that costs the same on a round trip."""
+        return self.c / (2 - self.c)
+
+    def naive_rates(self, n_assets: int) -> Floats:
+        """`c` for each asset."""
+        return self._per_asset(self.c, n_assets)
 
     def among(self, columns: Ints) -> Self:
         """The same model for these columns of the market alone."""
@@ -39,15 +53,6 @@ class NaiveRebalance(_CostModel):
     def __post_init__(self) -> None:
         require_number("c", self.c, at_least=0, below=1)
 
-    @property
-    def fee(self) -> float:
-        """The fee per side that costs the same on a round trip."""
-        return self.c / (2 - self.c)
-
-    def naive_rates(self, n_assets: int) -> Floats:
-        """`c` for each asset."""
-        return self._per_asset(self.c, n_assets)
-
     def side_rates(self, n_assets: int) -> tuple[Floats, Floats]:
         """Each asset's fee on the value bought, and on the value sold."""
         return self._per_asset(self.c / (1 - self.c), n_assets), np.zeros(n_assets)
@@ -72,15 +77,6 @@ class ExactRebalance(_CostModel):
     def c(self) -> float:
         """The naive model's rate that costs the same on a round trip."""
         return (self.sell + self.buy) / (1 + self.buy)
-
-    @property
-    def fee(self) -> float:
-        """The fee per side that costs the same on a round trip."""
-        return self.c / (2 - self.c)
-
-    def naive_rates(self, n_assets: int) -> Floats:
-        """`c` for each asset."""
-        return self._per_asset(self.c, n_assets)
 
     def side_rates(self, n_assets: int) -> tuple[Floats, Floats]:
         """Each asset's fee on the value bought, and on the value sold."""

@@ -7,10 +7,9 @@ import numpy as np
 
 from .arrays import Floats, Ints, frozen
 from .costs import Commission, as_costs
-from .gaps import GapTracker
 from .ledger import Plan, log_wealth_of
 from .market import Market, require_market
-from .planner import Scheduler, market_costs
+from .planner import Scheduler, market_costs, market_gaps
 from .policies.constant import ConstantRebalanced
 from .policies.log_optimal import maximise_log_wealth
 from .policies.protocol import equal_weights
@@ -88,7 +87,7 @@ def best_crp(market: Market, commission: Commission = 0.0, **rules: Any) -> Best
 def best_crp_per_state(market: Market, signal: Any) -> BestPerState:
     """For each value of a `SideInformation` signal, the best CRP without commission on the bars that it precedes."""
     require_market(market)
-    seen = GapTracker(market.n_assets, MAX_GAP).advance(market.moves, market.quoted)[0][1:]
+    seen = market_gaps(market, MAX_GAP)[0][1:]
     reader = Signal(signal)
     states = reader.read(None, market.stamps[:1]) + reader.read(seen, market.stamps[1:])[:-1]
     best = {}
@@ -122,7 +121,7 @@ class _Search:
     def __init__(self, market: Market, commission: Commission, rules: Rules) -> None:
         require_market(market)
         self._market, self._rules, self._costs = market, rules, market_costs(as_costs(commission), market)
-        seen, self._status = GapTracker(market.n_assets, rules.max_gap).advance(market.moves, market.quoted)
+        seen, self._status = market_gaps(market, rules.max_gap)
         self.seen = seen[1:]
         self._due = Scheduler(rules).advance(np.empty((len(seen), 0)), self._status, market.stamps).due
         self.frictionless = not (self._costs.c or rules.band or self._status.any()) and bool(self._due[:-1].all())

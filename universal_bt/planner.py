@@ -126,6 +126,11 @@ def market_costs(costs: Costs, market: Market) -> Costs:
     return replace(costs, cash_asset=market.cash_asset)
 
 
+def market_gaps(market: Market, max_gap: int) -> tuple[Floats, Statuses]:
+    """What a learner sees at each of the market's closes, and each asset's status there."""
+    return GapTracker(market.n_assets, max_gap).advance(market.moves, market.quoted)
+
+
 def plan_market(policy: PolicyLike, market: Market, costs: Costs, rules: Rules) -> tuple[Plan, dict[str, Any]]:
     """The plan for a whole market, and the learner's diagnostics."""
     rules.periods(market.stamps[:1])  # Refuse a calendar schedule without dates before the work, not after.

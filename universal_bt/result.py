@@ -12,7 +12,7 @@ import pandas as pd
 from .arrays import Floats
 from .costs import Costs
 from .errors import DataError, ParameterError, require_choice, require_number
-from .gaps import ABSENT, GapTracker
+from .gaps import ABSENT
 from .guarantee import Guarantee, assess
 from .hindsight import best_crp
 from .ledger import Account
@@ -20,6 +20,7 @@ from .market import Market
 from .market.findings import Finding
 from .market.validation import bar_name
 from .metrics import relative_metrics, simple_returns, wealth_metrics, years_of
+from .planner import market_gaps
 from .policies.protocol import PolicyLike
 from .rules import MAX_GAP, Rules
 from .saving import replacing
@@ -244,7 +245,7 @@ class Result:
 
     def _write_offs(self) -> list[str]:
         market, max_gap = self.market, self.rules.max_gap if self.rules else MAX_GAP
-        _, status = GapTracker(market.n_assets, max_gap).advance(market.moves, market.quoted)
+        _, status = market_gaps(market, max_gap)
         sold = np.argwhere((status == ABSENT) & (self.account.traded < 0))
         return [
             f"{market.assets[column]} had no price for {max_gap} bars, so on {bar_name(market.index[row])} "

@@ -10,7 +10,7 @@ from .lockboxes.draws import balanced, independent_points
 from .lockboxes.grid_walk import GridWalk
 from .lockboxes.learner import LockboxLearner, require_prior_and_seed, universal_regret_bound
 from .lockboxes.moves import SliceMoves
-from .lockboxes.population import Move, Population, require_lockboxes
+from .lockboxes.population import RENEW_BELOW, Move, Population, require_lockboxes
 from .lockboxes.symmetry import OrderBlind
 from .lockboxes.wealth import Lockboxes
 from .protocol import Learner, Policy
@@ -47,7 +47,7 @@ class BiasedSampler(Policy):
     samples: int | None = None
     prior: float = 1.0
     moves: str = "slice"
-    redraw_below: float = 0.6
+    redraw_below: float = RENEW_BELOW
     grid_size: int = 100
     grid_steps: int = 200
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..costs import Costs
-from ..gaps import GapTracker
 from ..ledger import log_wealth_of
-from ..planner import Scheduler, market_costs
+from ..planner import Scheduler, market_costs, market_gaps
 from ..result import Result
 from ..rules import Rules
 
@@ -28,7 +27,7 @@ class Replay:
     def __init__(self, result: Result, rules: Rules) -> None:
         market = result.market
         self._market, self._band = market, rules.band
-        _, status = GapTracker(market.n_assets, rules.max_gap).advance(market.moves, market.quoted)
+        _, status = market_gaps(market, rules.max_gap)
         scheduler = Scheduler(rules, passive=getattr(result.policy, "passive", False))
         requested = result.learner_figures.get("requested")
         if requested is not None:  # The first close of the result also serves a warm-up's requests.

@@ -16,6 +16,7 @@ from .wealth import Lockboxes
 MOST_LOCKBOXES = 1 << 20
 MOST_CELLS = 1 << 25
 """The limit on lockboxes times assets."""
+RENEW_BELOW = 0.6
 
 Move = Callable[[Lockboxes, Floats, Floats, np.random.Generator], float]
 """Given lockboxes, their log wealths and the history, moves the first two in place. Returns the share accepted."""
@@ -56,7 +57,7 @@ class Population:
         move: Move,
         random: np.random.Generator,
         *,
-        renew_below: float = 0.6,
+        renew_below: float = RENEW_BELOW,
         unit: int | None = None,
     ) -> None:
         self.method = method
