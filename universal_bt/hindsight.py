@@ -94,7 +94,9 @@ def best_crp_per_state(market: Market, signal: Any) -> BestPerState:
     for state in dict.fromkeys(states):
         relatives = seen[[value == state for value in states]]
         weights, gap = log_optimal(relatives)
-        best[state] = BestCRP(weights, certificate=gap)
+        with np.errstate(divide="ignore"):
+            log_wealth = float(np.log(relatives @ weights).sum())
+        best[state] = BestCRP(weights, log_wealth=log_wealth, certificate=gap)
     return BestPerState(best, signal)
 
 

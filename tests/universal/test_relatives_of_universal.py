@@ -42,6 +42,7 @@ def test_the_best_crp_per_state_takes_every_rise_of_a_seesaw():
     result = ub.backtest(best, market)
     assert result.hindsight
     assert result.final_wealth == pytest.approx(2.0**20)
+    assert [best.policy[state].log_wealth for state in (0, 1)] == pytest.approx([20 * np.log(2), 0])
     learned = ub.backtest(ub.SideInformation(ub.Universal(), np.arange(40) % 2), market)
     assert learned.final_wealth >= result.final_wealth / 41**2
 
